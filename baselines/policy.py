@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from gymnasium import spaces
 
-from referral_envs.core.errors import InputError, require
+from referral_envs import InputError, require
 
 if TYPE_CHECKING:
     import torch

@@ -3,32 +3,45 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from referral_envs import catalog
-from referral_envs.core.errors import InputError
+from referral_envs.catalog import register_all, register_family
+from referral_envs.core.errors import InputError, require
+from referral_envs.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from referral_envs.core.agent import CompiledAgent, Spec
-    from referral_envs.core.index_rule import IndexRule
+    from referral_envs.agents.attach import make_agent
+    from referral_envs.core.agent import CompiledAgent, Feedback, Oracle, Spec, Turn
+    from referral_envs.core.config import Config, Run
+    from referral_envs.core.family import Family
+    from referral_envs.core.index_rule import Arms, IndexRule
+    from referral_envs.core.public import PublicState, RoundState
+    from referral_envs.core.simulation import Simulation
     from referral_envs.evaluation.evaluate import evaluate, leaderboard
     from referral_envs.evaluation.results import Results
 
-__version__ = "0.1.0"
-__all__ = ["CompiledAgent", "IndexRule", "InputError", "Results", "Spec", "evaluate", "leaderboard"]
+__all__ = [
+    "Arms", "CompiledAgent", "Config", "Family", "Feedback", "IndexRule", "InputError", "Oracle", "PublicState",
+    "Results", "RoundState", "Run", "Simulation", "Spec", "Turn", "__version__", "evaluate", "leaderboard",
+    "make_agent", "register_family", "require",
+]  # fmt: skip
 
 _LAZY = {  # these import Numba or pandas, which most uses of `gym.make` should not wait for at import
-    "CompiledAgent": "core.agent",
-    "Spec": "core.agent",
-    "IndexRule": "core.index_rule",
-    "evaluate": "evaluation.evaluate",
-    "leaderboard": "evaluation.evaluate",
-    "Results": "evaluation.results",
+    "agents.attach": ("make_agent",),
+    "core.agent": ("CompiledAgent", "Feedback", "Oracle", "Spec", "Turn"),
+    "core.config": ("Config", "Run"),
+    "core.family": ("Family",),
+    "core.index_rule": ("Arms", "IndexRule"),
+    "core.public": ("PublicState", "RoundState"),
+    "core.simulation": ("Simulation",),
+    "evaluation.evaluate": ("evaluate", "leaderboard"),
+    "evaluation.results": ("Results",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+    for module, names in _LAZY.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-catalog.register()
+register_all()

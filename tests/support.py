@@ -4,7 +4,10 @@ import gymnasium as gym
 import numpy as np
 
 from referral_envs import Results
-from referral_envs.catalog import CATALOG
+from referral_envs.agents.compiled import FusedLoop
+from referral_envs.agents.factory import AgentSource
+from referral_envs.catalog import CATALOG, find
+from referral_envs.core.config import Run
 from referral_envs.evaluation.entries import Entry
 from referral_envs.evaluation.tasks import TaskInfo
 
@@ -64,6 +67,14 @@ def drive(env, agent, start):
         observation, reward, done, _, info = env.step(actions[-1])
         agent.observe(observation, reward, info)
     return actions, info
+
+
+def fused(env_id, agent, length=None, seed=0, instance=None, **keywords):
+    """The loop that `evaluate` would run, for a look at the agent and the simulation between its steps."""
+    game = find(env_id).game(keywords)
+    length = length or game.config.length()
+    simulation = game.start(Run(seed if instance is None else instance, seed, (length,), length, length))
+    return FusedLoop(simulation, AgentSource(agent).factory(game).compiled(length, seed, lambda: simulation))
 
 
 def simulated(regrets, sharing=None, task_names=None):

@@ -2,11 +2,12 @@
 
 from typing import Literal
 
+import numpy as np
+
 from baselines.adaptive.base import AdaptiveAgg, Count, Mean, Optimism, Patience, Skew
 from baselines.adaptive.estimator import FULL, upper
-from referral_envs.core import lanes
-from referral_envs.core.agent import Feedback, Spec, Turn
-from referral_envs.core.ranking import argmax
+from referral_envs import Feedback, Spec, Turn
+from referral_envs.toolkit import Values
 
 
 class AdaptiveBandit(AdaptiveAgg):
@@ -23,27 +24,31 @@ class AdaptiveBandit(AdaptiveAgg):
 
     def setup(self, spec: Spec) -> None:
         self.join(spec, spec.n_actions, self.prior_mean, self.prior_count)
-        self.width, self.decisions = lanes.padded(spec.n_actions), self.patience * spec.length * spec.active_share
-        self.counts, self.sums = (lanes.aligned((spec.n_seats * self.width,)) for _ in range(2))
-        self.scores = lanes.aligned((self.width,))
+        self.decisions = self.patience * spec.length * spec.active_share
+        self.counts, self.sums = np.zeros((2, spec.n_seats, spec.n_actions))
+
+    def index(self, n: Values, s: Values, rho: Values, centre: Values, doubt: Values, left: float) -> Values:
+        mean, _, a = self.belief(n, s, rho, centre, doubt, left)
+        return upper(mean, mean * (1 - mean), a, self.skew)
 
     def act(self, turn: Turn) -> int:
-        for first in range(0, turn.span, lanes.WIDTH):
-            at, left = turn.seat * self.width + first, self.decisions * turn.time_left
-            mean, _, a = self.belief(lanes.load(self.counts, at), lanes.load(self.sums, at), first, left)
-            lanes.store(self.scores, first, upper(mean, mean * (1 - mean), a, self.skew))
-        arm, doubt = argmax(self.scores, 0, turn, self.random), self.crowd.doubt
-        if self.shares and self.counts[turn.seat * self.width + arm] == 0:
-            doubt[arm] /= 1 + doubt[arm]  # a first pull counts at once, or everyone would try the same new arm
+        crowd, own = self.crowd, (self.counts[turn.seat], self.sums[turn.seat])
+        arm = self.best_by(
+            turn, self.index, (*own, crowd.trust.rho, crowd.centre, crowd.doubt, self.decisions * turn.time_left)
+        )
+        if self.shares and self.counts[turn.seat, arm] == 0:
+            crowd.doubt[arm] /= (
+                1 + crowd.doubt[arm]
+            )  # a first pull counts at once, or everyone would try the same new arm
         return arm
 
     def learn(self, feedback: Feedback) -> None:
-        at = feedback.seat * self.width + feedback.action
-        if self.counts[at] < FULL:
+        here = feedback.seat, feedback.action
+        if self.counts[here] < FULL:
             if self.shares:
-                self.crowd.add(feedback.action, self.counts[at], self.sums[at], feedback.reward)
-            self.counts[at] += 1
-            self.sums[at] += feedback.reward
+                self.crowd.add(feedback.action, self.counts[here], self.sums[here], feedback.reward)
+            self.counts[here] += 1
+            self.sums[here] += feedback.reward
 
     def sync(self) -> None:
         if self.crowd.trust.is_stale():

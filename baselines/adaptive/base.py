@@ -3,10 +3,9 @@
 from typing import Annotated
 
 from baselines.adaptive.estimator import CANDIDATES, Crowd, Trust, kept, posterior, reach
-from referral_envs.core import lanes
-from referral_envs.core.agent import CompiledAgent, Spec
-from referral_envs.core.lanes import Lanes
+from referral_envs import CompiledAgent, Spec
 from referral_envs.core.settings import Search, Within
+from referral_envs.toolkit import Values
 
 Optimism = Annotated[float, Within(0, 1e3), Search(0.2, 3, log=True)]
 Patience = Annotated[float, Within(0, 1e6), Search(0.02, 2, log=True)]
@@ -37,10 +36,12 @@ class AdaptiveAgg(CompiledAgent):
     def join(self, spec: Spec, n_arms: int, mean: float, count: float) -> None:
         """Make the crowd, with this prior for an arm's common mean. It stays empty unless the agent `shares`."""
         self.shares, self.n_others = self.sharing == "all" and spec.n_seats > 1, spec.n_seats - 1
-        self.crowd = Crowd(trust_in_others(n_arms * self.shares), mean, count)
+        self.crowd = Crowd(trust_in_others(n_arms), mean, count)
 
-    def belief(self, n: Lanes, s: Lanes, first: int, left: float) -> tuple[Lanes, Lanes, Lanes]:
-        """A player's `posterior` and its `reach`, for the crowd's sixteen arms from `first` on.
+    def belief(
+        self, n: Values, s: Values, rho: Values, centre: Values, doubt: Values, left: float
+    ) -> tuple[Values, Values, Values]:
+        """A player's `posterior` and its `reach`, given the crowd's `rho`, `centre` and `doubt`.
 
         The part of the uncertainty that is about the common mean has every player's decisions at stake, not just the
         `left` of this one.
@@ -48,7 +49,6 @@ class AdaptiveAgg(CompiledAgent):
         if not self.shares:
             mean, v = posterior(n, s, 1 / self.prior_count, self.prior_mean, 0.0)
             return mean, v, reach(v, left * v, self.optimism)
-        rho, doubt = lanes.load(self.crowd.trust.rho, first), lanes.load(self.crowd.doubt, first)
-        mean, v = posterior(n, s, rho, lanes.load(self.crowd.centre, first), doubt)
+        mean, v = posterior(n, s, rho, centre, doubt)
         B = kept(n, rho)
         return mean, v, reach(v, left * (v + self.n_others * B * B * doubt), self.optimism)

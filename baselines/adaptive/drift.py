@@ -3,8 +3,7 @@
 import numpy as np
 
 from baselines.adaptive.estimator import CANDIDATES, Trust, kept, likelihood
-from referral_envs.core import lanes
-from referral_envs.core.struct import Struct
+from referral_envs.toolkit import Struct, Values, fill
 
 SCALE = 1 / 16
 """The candidates for drift are so much smaller than those for differences between players."""
@@ -15,34 +14,43 @@ USUAL_DRIFT = 0.004
 
 
 class Drift(Struct):
-    """Follows one option in each row under all sixteen candidates, and scores them by its rewards.
+    """Follows one option for each seat and topic under all sixteen candidates, and scores them by its rewards.
 
     Each option starts with `prior_count` imaginary rewards. An item of `trust` is whoever has a rate of their own.
     """
 
-    def __init__(self, n_rows: int, n_items: int, prior_count: float) -> None:
+    def __init__(self, shape: tuple[int, int], n_items: int, prior_count: float) -> None:
         prior = 1 / (1 + SCALE * CANDIDATES / USUAL_DRIFT)
         prior[0] = CALM * prior[1:].sum()
         self.trust, self.prior_count = Trust(n_items, prior, 1.0, SCALE), prior_count
-        self.followed = np.zeros(n_rows, np.int32)
-        self.sums = lanes.aligned((n_rows * 2 * lanes.WIDTH,))  # per row: the count under each candidate, then the sum
+        self.followed = np.zeros(shape, np.int64)
+        self.sums = np.zeros((*shape, 2, len(CANDIDATES)), np.float32)
+        """The count and the sum of its rewards, under each candidate."""
 
-    def follow(self, row: int, action: int, n: float, s: float) -> None:
+    def follow(self, seat: int, topic: int, action: int, n: float, s: float) -> None:
         """Turn to an option that has had n rewards with the sum s."""
-        self.followed[row] = action
-        lanes.store(self.sums, 32 * row, lanes.broadcast(n))
-        lanes.store(self.sums, 32 * row + 16, lanes.broadcast(s))
+        self.followed[seat, topic], self.sums[seat, topic, 0], self.sums[seat, topic, 1] = action, n, s
 
-    def add(self, row: int, item: int, reward: float, prior_mean: float) -> None:
+    def add(self, seat: int, topic: int, item: int, reward: float, prior_mean: float) -> None:
         """Count a reward of the option that is followed."""
-        n, s = lanes.load(self.sums, 32 * row), lanes.load(self.sums, 32 * row + 16)
-        self.trust.score(item, likelihood((s + self.prior_count * prior_mean) / (n + self.prior_count), reward))
-        lanes.store(self.sums, 32 * row, n + 1)
-        lanes.store(self.sums, 32 * row + 16, s + reward)
+        state = self.trust.evidence[item], self.sums[seat, topic, 0], self.sums[seat, topic, 1]
+        fill(state, self.with_reward, (*state, reward, prior_mean))
+        self.trust.scored += 1
 
-    def age(self, row: int) -> None:
+    def with_reward(
+        self, evidence: Values, n: Values, s: Values, reward: float, prior_mean: float
+    ) -> tuple[Values, Values, Values]:
+        return (
+            evidence + likelihood((s + self.prior_count * prior_mean) / (n + self.prior_count), reward),
+            n + 1,
+            s + reward,
+        )
+
+    def age(self, seat: int, topic: int) -> None:
         """Let a period pass."""
-        n, s = lanes.load(self.sums, 32 * row), lanes.load(self.sums, 32 * row + 16)
-        B = kept(n + self.prior_count, self.trust.candidates())
-        lanes.store(self.sums, 32 * row, B * n)
-        lanes.store(self.sums, 32 * row + 16, B * s)
+        sums = self.sums[seat, topic, 0], self.sums[seat, topic, 1]
+        fill(sums, self.aged, (*sums, self.trust.grid))
+
+    def aged(self, n: Values, s: Values, rho: Values) -> tuple[Values, Values]:
+        B = kept(n + self.prior_count, rho)
+        return B * n, B * s

@@ -8,11 +8,9 @@ from baselines.adaptive.base import AdaptiveAgg, Count, Mean, Optimism, Patience
 from baselines.adaptive.estimator import FULL, kept, upper
 from baselines.mdp.model import Model
 from baselines.mdp.planner import Planner
-from referral_envs.core import lanes
-from referral_envs.core.agent import Feedback, Spec, Turn
-from referral_envs.core.lanes import Lanes
-from referral_envs.core.ranking import argmax
+from referral_envs import Feedback, Spec, Turn
 from referral_envs.core.settings import Search, Within
+from referral_envs.toolkit import Values, argmax, fill
 
 
 class AdaptiveMdp(AdaptiveAgg, Planner):
@@ -36,16 +34,17 @@ class AdaptiveMdp(AdaptiveAgg, Planner):
 
     def setup(self, spec: Spec) -> None:
         super().setup(spec)
-        self.join(spec, spec.horizon * self.plan.width, self.prior_mean, self.prior_count)
+        self.join(spec, spec.horizon * self.n_pairs, self.prior_mean, self.prior_count)
         self.model, self.pool = Model(spec, spec.n_seats), Model(spec, 1)
         self.transitions = trust_in_others(self.crowd.trust.n_items)
         self.decisions, self.time_left = self.patience * spec.length / spec.n_states, 1.0
-        self.best = np.zeros(spec.n_seats, np.float32)
-        """Per player: the highest value in the layer that was settled last."""
+        self.shortfalls, self.sums = np.zeros((2, spec.n_states), np.float32), np.zeros((4, self.n_pairs), np.float32)
+        """How far each next state's V is below the best, and the square; their sums over own visits, then everyone's."""
+        self.future, self.uncertainty = np.zeros((2, self.n_pairs), np.float32)
 
     def act(self, turn: Turn) -> int:
         self.time_left = turn.time_left
-        return argmax(self.plan.q, self.plan.actions(turn.seat, turn.context), turn, self.random)
+        return argmax(self.q_by_context[turn.seat, turn.context], turn.mask, self.random)
 
     def learn(self, feedback: Feedback) -> None:
         if self.shares:
@@ -58,58 +57,63 @@ class AdaptiveMdp(AdaptiveAgg, Planner):
 
     def compare(self, feedback: Feedback) -> None:
         """Let the candidates predict a step's reward and next state, before the models count it."""
-        model, pool = self.model, self.pool
-        step = int(np.uint32(feedback.context) // np.uint32(model.n_states))
-        pair = (feedback.context - step * model.n_states) * model.n_actions + feedback.action
-        own, pooled, lane = model.block(feedback.seat, step, pair), pool.block(0, step, pair), pair & 15
-        n, arm = model.visits[16 * own + lane], 16 * pooled + lane
+        model, pool, (step, pair, following) = self.model, self.pool, self.model.place(feedback)
+        n, arm = np.float64(model.visits[feedback.seat, step, pair]), step * self.n_pairs + pair
         if n >= FULL:
             return
-        self.crowd.add(arm, n, model.earnings[16 * own + lane], feedback.reward)
-        if feedback.next_context >= 0:
-            state = feedback.next_context - (step + 1) * model.n_states
-            mine = model.moves[16 * (own * model.n_slots + model.slot(own, state)) + lane]
-            theirs = pool.moves[16 * (pooled * pool.n_slots + pool.slot(pooled, state)) + lane] - mine
-            others = pool.visits[arm] - n
-            B = kept(others, self.transitions.candidates())
-            self.transitions.score(arm, np.log((mine + B * theirs + 1 / model.n_states) / (n + B * others + 1)))
+        self.crowd.add(arm, n, np.float64(model.earnings[feedback.seat, step, pair]), feedback.reward)
+        if following >= 0:
+            mine = model.moves.count(model.table(feedback.seat, step), pair, following)
+            theirs, others = pool.moves.count(step, pair, following) - mine, pool.visits[0, step, pair] - n
+            evidence = self.transitions.evidence[arm]
+            fill(evidence, self.with_move, (evidence, self.transitions.grid, mine, n, theirs, others))
+            self.transitions.scored += 1
 
-    def shortfall(self, model: Model, block: int, owner: int) -> tuple[Lanes, Lanes]:
-        """Over each pair's visits: the sum of `best` − V(next state), and that of its square."""
-        total = squares = lanes.broadcast(0)
-        for slot in range(model.n_seen[block]):
-            state, count = model.successor(block, slot)
-            short = self.best[owner] - self.plan.values[owner, state * model.n_actions]
-            total += count * short
-            squares += count * (short * short)
-        return total, squares
+    def with_move(self, evidence: Values, rho: Values, mine: int, n: float, theirs: int, others: float) -> Values:
+        """The move has followed `mine` of the player's n visits, and `theirs` of the `others`."""
+        B = kept(others, rho)
+        return evidence + np.log((mine + B * theirs + 1 / self.model.n_states) / (n + B * others + 1))
 
-    def outlook(self, owner: int, own: int, pooled: int) -> tuple[Lanes, Lanes]:
+    def backup(self, owner: int, step: int) -> None:
+        model, crowd, sums, short = self.model, self.crowd, self.sums, self.shortfalls
+        n, arms = model.visits[owner, step], slice(step * self.n_pairs, (step + 1) * self.n_pairs)
+        best = np.float64(max(self.values[owner])) if step < self.horizon - 1 else 0.0
+        fill((short[0], short[1]), _shortfall, (self.values[owner], best))
+        for power in range(2):
+            model.total(owner, step, short[power], sums[power])
+            self.pool.total(0, step, short[power], sums[2 + power])
+        everyone = self.pool.visits[0, step], sums[2], sums[3], self.transitions.rho[arms]
+        fill((self.future, self.uncertainty), self.outlook, (n, sums[0], sums[1], *everyone, best))
+        rewards = n, model.earnings[owner, step], crowd.trust.rho[arms], crowd.centre[arms], crowd.doubt[arms]
+        fill(self.q[owner, step], self.index, (*rewards, self.future, self.uncertainty), self.random)
+
+    def outlook(
+        self,
+        n: Values,
+        total: Values,
+        squares: Values,
+        all_n: Values,
+        all_total: Values,
+        all_squares: Values,
+        rho: Values,
+        best: float,
+    ) -> tuple[Values, Values]:
         """PV and the variance of that estimate, with all the other players as one source."""
-        n, (total, squares) = self.model.counts(own)[0], self.shortfall(self.model, own, owner)
         if self.shares:
-            others = np.maximum(self.pool.counts(pooled)[0] - n, 0)
-            B = kept(others, lanes.load(self.transitions.rho, 16 * pooled))
-            all_total, all_squares = self.shortfall(self.pool, pooled, owner)
+            others = np.maximum(all_n - n, 0)
+            B = kept(others, rho)
             n, total, squares = n + B * others, total + B * (all_total - total), squares + B * (all_squares - squares)
         v = 1 / (n + self.novelty)
-        return self.best[owner] - total * v, np.maximum(squares * v - (total * v) ** 2, 0) * v
+        return best - total * v, np.maximum(squares * v - (total * v) * (total * v), 0) * v
 
-    def backup(self, owner: int, step: int, first: int) -> Lanes:
-        own, pooled = self.model.block(owner, step, first), self.pool.block(0, step, first)
-        n, earned = self.model.counts(own)
-        mean, v, a = self.belief(n, earned, 16 * pooled, self.decisions * self.time_left)
-        variance, future = np.maximum(mean * (1 - mean), 0), lanes.broadcast(0)
-        if step < self.horizon - 1:
-            future, uncertainty = self.outlook(owner, own, pooled)
-            variance += uncertainty / v
-        draw = self.noise * (2 * lanes.uniforms(self.random.word()) - 1)
-        return upper(mean, variance, a, self.skew) + future + draw * np.sqrt(variance * v)
+    def index(
+        self, n: Values, earned: Values, rho: Values, centre: Values, doubt: Values, future: Values, uncertainty: Values
+    ) -> Values:
+        mean, v, a = self.belief(n, earned, rho, centre, doubt, self.decisions * self.time_left)
+        variance = np.maximum(mean * (1 - mean), 0) + uncertainty / v
+        noise = self.noise * np.sqrt(variance * v)
+        return upper(mean, variance, a, self.skew) + future + self.random.uniform(-noise, noise)
 
-    def settle(self, owner: int, step: int) -> None:
-        plan = self.plan
-        plan.settle(owner, step)
-        best = plan.values[owner, 0]
-        for state in range(1, plan.n_states):
-            best = max(best, plan.values[owner, state * plan.n_actions])
-        self.best[owner] = best
+
+def _shortfall(value: Values, best: float) -> tuple[Values, Values]:
+    return best - value, (best - value) * (best - value)

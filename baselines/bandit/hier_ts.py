@@ -5,11 +5,9 @@ from typing import Annotated
 import numpy as np
 
 from baselines.bandit.pooled_rule import PooledRule
-from referral_envs.core import lanes
-from referral_envs.core.agent import Spec
-from referral_envs.core.lanes import Lanes
+from referral_envs import Feedback, Spec, Turn
 from referral_envs.core.settings import Search, Share, Within
-from referral_envs.core.streams import normals
+from referral_envs.toolkit import Values, fill
 
 
 class HierTs(PooledRule):
@@ -31,22 +29,34 @@ class HierTs(PooledRule):
         super().setup(spec)
         self.epsilon = spec.epsilon if self.epsilon is None else self.epsilon
         self.var_0, self.var, self.var_q = (self.spread * self.epsilon) ** 2, self.sigma**2, self.sigma_q**2
-        self.g = lanes.aligned((self.span,))
+        self.g = np.zeros(spec.n_actions, np.float32)
+        self.precision, self.weighted = np.full((2, spec.n_actions), [[1 / self.var_q], [self.mu_q / self.var_q]])
 
     def start(self) -> None:
         self.sync()
 
-    def sync(self) -> None:
-        for first in range(0, self.span, lanes.WIDTH):
-            precision, weighted = lanes.broadcast(1 / self.var_q), lanes.broadcast(self.mu_q / self.var_q)
-            for player in range(self.n_players):
-                n, nx = self.pool.own(player, first)
-                per_pull = 1 / (n * self.var_0 + self.var)
-                precision, weighted = precision + n * per_pull, weighted + nx * per_pull
-            lanes.store(self.g, first, weighted / precision + normals(self.random.word()) / np.sqrt(precision))
+    def act(self, turn: Turn) -> int:
+        return self.best_by(turn, self.own_draw, (self.pulls[turn.seat], self.wins[turn.seat], self.g))
 
-    def index(self, player: int, first: int) -> Lanes:
-        n, nx = self.pool.own(player, first)
+    def learn(self, feedback: Feedback) -> None:
+        self.weigh(feedback.seat, feedback.action, -1.0)
+        self.count(feedback)
+        self.weigh(feedback.seat, feedback.action, 1.0)
+
+    def weigh(self, player: int, arm: int, sign: float) -> None:
+        """Add a player's w and wx to an arm's sums, or take them out."""
+        per_pull = sign / (self.pulls[player, arm] * self.var_0 + self.var)
+        self.precision[arm] += self.pulls[player, arm] * per_pull
+        self.weighted[arm] += self.wins[player, arm] * per_pull
+
+    def sync(self) -> None:
+        fill(self.g, self.shared_draw, (self.precision, self.weighted), self.random)
+
+    def shared_draw(self, precision: Values, weighted: Values) -> Values:
+        return self.random.normal(weighted / precision, 1 / np.sqrt(precision))
+
+    def own_draw(self, n: Values, nx: Values, g: Values) -> Values:
         per_pull = 1 / (n * self.var_0 + self.var)  # the formulas times σ₀²σ², so that σ₀ may be 0
-        mean = (lanes.load(self.g, first) * self.var + nx * self.var_0) * per_pull
-        return mean + np.sqrt(self.var_0 * self.var * per_pull) * normals(self.random.word())
+        return self.random.normal(
+            (g * self.var + nx * self.var_0) * per_pull, np.sqrt(self.var_0 * self.var * per_pull)
+        )

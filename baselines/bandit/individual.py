@@ -5,18 +5,16 @@ from typing import Annotated
 
 import numpy as np
 
-from referral_envs.core.agent import Spec
-from referral_envs.core.index_rule import Arms, IndexRule
-from referral_envs.core.lanes import Lanes
+from referral_envs import Arms, IndexRule, Spec
 from referral_envs.core.settings import Search, Within
-from referral_envs.core.streams import normals
+from referral_envs.toolkit import Values
 
 
 class IndividualUcb(IndexRule):
     """Individual-UCB: each arm once, then the highest x + √(cL / n)."""
 
     name = "individual-ucb"
-    families = ("bandit",)  # type: ignore[assignment]
+    families = ("bandit",)
     imagined, steady = False, True
     c: Annotated[float, Within(0, 1e6), Search(0.01, 4, log=True)] = 2.0
 
@@ -24,7 +22,7 @@ class IndividualUcb(IndexRule):
         super().setup(spec)
         self.c_log = self.c * math.log(spec.length)
 
-    def index(self, arms: Arms) -> Lanes:
+    def index(self, arms: Arms) -> Values:
         return arms.mean + np.sqrt(self.c_log / arms.count)
 
 
@@ -32,9 +30,9 @@ class IndividualTs(IndexRule):
     """Individual-TS: the highest draw from N(x, c / n), with n at least 1."""
 
     name = "individual-ts"
-    families = ("bandit",)  # type: ignore[assignment]
+    families = ("bandit",)
     imagined = False
     c: Annotated[float, Within(0, 1e6), Search(0.01, 2, log=True)] = 1.0
 
-    def index(self, arms: Arms) -> Lanes:
-        return arms.mean + np.sqrt(self.c / np.maximum(arms.count, 1)) * normals(arms.key)
+    def index(self, arms: Arms) -> Values:
+        return self.random.normal(arms.mean, np.sqrt(self.c / np.maximum(arms.count, 1)))

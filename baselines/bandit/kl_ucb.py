@@ -4,10 +4,9 @@ from typing import Annotated
 
 import numpy as np
 
-from referral_envs.core.compiler import jit
-from referral_envs.core.index_rule import Arms, IndexRule
-from referral_envs.core.lanes import Lanes
+from referral_envs import Arms, IndexRule
 from referral_envs.core.settings import Search, Within
+from referral_envs.toolkit import Values
 
 
 class KlUcb(IndexRule):
@@ -20,15 +19,14 @@ class KlUcb(IndexRule):
     imagined = False
     c: Annotated[float, Within(0, 1e6), Search(0, 3)] = 0.0
 
-    def index(self, arms: Arms) -> Lanes:
+    def index(self, arms: Arms) -> Values:
         allowance = np.log(np.maximum(arms.total, 1))
         if self.c > 0:
             allowance += self.c * np.log(np.maximum(allowance, 1))
         return np.where(arms.count > 0, kl_bound(arms.mean, allowance / np.maximum(arms.count, 1)), np.inf)
 
 
-@jit
-def kl_bound(mean: Lanes, delta: Lanes) -> Lanes:
+def kl_bound(mean: Values, delta: Values) -> Values:
     """The q above x for which the Bernoulli divergence kl(x, q) is δ.
 
     With z = ln((1 − x) / (1 − q)), kl = (1 − x) z − x ln(q / x), which is nearly straight. One Newton step from its
@@ -41,7 +39,6 @@ def kl_bound(mean: Lanes, delta: Lanes) -> Lanes:
     return x + rest * (1 - _decay(np.where(delta < 1e-2 * x * rest + 1e-7, z, z - step)))
 
 
-@jit
-def _decay(z: Lanes) -> Lanes:
+def _decay(z: Values) -> Values:
     """e^−z, kept clear of the subnormal numbers, which are slow."""
     return np.exp(-np.minimum(z, 30))

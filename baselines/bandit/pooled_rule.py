@@ -1,30 +1,23 @@
-"""The base class of bandit agents that score each arm from all players' feedback."""
+"""The base class of bandit agents that learn from all players' feedback."""
 
-from referral_envs.bandit.pool import Pool
-from referral_envs.core import lanes
-from referral_envs.core.agent import CompiledAgent, Feedback, Spec, Turn
-from referral_envs.core.lanes import Lanes
-from referral_envs.core.ranking import argmax, comparable
+import numpy as np
+
+from referral_envs import CompiledAgent, Feedback, Spec
 
 
 class PooledRule(CompiledAgent):
-    """Subclass this and write `index` from `self.pool`. Ties are broken at random."""
+    """It counts each arm's pulls and wins, for each player and for all together."""
 
     families = ("bandit",)
 
     def setup(self, spec: Spec) -> None:
-        self.n_players, self.span = spec.n_seats, lanes.padded(spec.n_actions)
-        self.pool = Pool(spec.n_seats, spec.n_actions)
-        self.scores = lanes.aligned((self.span,))
+        self.pulls, self.wins = np.zeros((2, spec.n_seats, spec.n_actions))
+        self.all_pulls, self.all_wins = np.zeros((2, spec.n_actions))
 
-    def index(self, player: int, first: int) -> Lanes:
-        """A player's scores for the sixteen arms from `first` on."""
-        raise NotImplementedError("a pooled rule must define index(self, player, first)")
-
-    def act(self, turn: Turn) -> int:
-        for first in range(0, turn.span, lanes.WIDTH):
-            lanes.store(self.scores, first, comparable(self.index(turn.seat, first)))
-        return argmax(self.scores, 0, turn, self.random)
-
-    def learn(self, feedback: Feedback) -> None:
-        self.pool.add(feedback.seat, feedback.action, feedback.reward)
+    def count(self, feedback: Feedback) -> None:
+        """Count one pull."""
+        player, arm = feedback.seat, feedback.action
+        self.pulls[player, arm] += 1
+        self.wins[player, arm] += feedback.reward
+        self.all_pulls[arm] += 1
+        self.all_wins[arm] += feedback.reward

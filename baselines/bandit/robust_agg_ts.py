@@ -6,11 +6,8 @@ from typing import Annotated, Literal
 import numpy as np
 
 from baselines.bandit.pooled_rule import PooledRule
-from referral_envs.core import lanes
-from referral_envs.core.agent import Feedback, Spec
-from referral_envs.core.lanes import Lanes
+from referral_envs import Feedback, Spec, Turn
 from referral_envs.core.settings import Search, Share, Within
-from referral_envs.core.streams import normals
 
 
 class RobustAggTs(PooledRule):
@@ -32,26 +29,27 @@ class RobustAggTs(PooledRule):
         self.bias = self.epsilon = spec.epsilon if self.epsilon is None else self.epsilon
         square, self.always = self.bias**2, self.refresh == "always"
         self.enough = self.c1 * math.log(spec.length) / square + 2 * spec.n_seats if square else math.inf
-        self.centre, self.sd = (lanes.aligned((spec.n_seats * self.span,), start) for start in (0.0, 1.0))
+        self.centre, self.sd = np.zeros(self.pulls.shape, np.float32), np.ones(self.pulls.shape, np.float32)
         self.pulled = np.full(spec.n_seats, -1, np.int64)
 
-    def index(self, player: int, first: int) -> Lanes:
-        at = player * self.span + first
-        return lanes.load(self.centre, at) + lanes.load(self.sd, at) * normals(self.random.word())
+    def act(self, turn: Turn) -> int:
+        return self.best_by(turn, self.random.normal, (self.centre[turn.seat], self.sd[turn.seat]))
 
     def learn(self, feedback: Feedback) -> None:
-        self.pool.add(feedback.seat, feedback.action, feedback.reward)
+        self.count(feedback)
         self.pulled[feedback.seat] = feedback.action
 
     def sync(self) -> None:
-        for player in range(self.n_players):
-            for first in range(0, self.span, lanes.WIDTH):
-                (n, own), (pooled_n, pooled) = self.pool.own(player, first), self.pool.everyone(first)
-                alone = n >= self.enough
-                centre = np.where(alone, own / n, pooled / pooled_n + self.bias)
-                sd = np.sqrt(self.c2 / np.where(alone, n, np.maximum(pooled_n - self.n_players, 1)))
-                fresh = (lanes.positions(first) == self.pulled[player]) | ((pooled_n > 0) & self.always)
-                at = player * self.span + first
-                lanes.store(self.centre, at, np.where(fresh, centre, lanes.load(self.centre, at)))
-                lanes.store(self.sd, at, np.where(fresh, sd, lanes.load(self.sd, at)))
+        for player, pulled in enumerate(self.pulled):
+            first = max(int(pulled), 0)
+            for arm in range(len(self.all_pulls)) if self.always else range(first, pulled + 1):
+                if self.all_pulls[arm] > 0:
+                    self.centre[player, arm], self.sd[player, arm] = self.posterior(player, arm)
             self.pulled[player] = -1
+
+    def posterior(self, player: int, arm: int) -> tuple[float, float]:
+        """The mean and the sd of a player's draws for an arm."""
+        n, pooled = self.pulls[player, arm], self.all_pulls[arm]
+        if n >= self.enough:
+            return self.wins[player, arm] / n, math.sqrt(self.c2 / n)
+        return self.all_wins[arm] / pooled + self.bias, math.sqrt(self.c2 / max(pooled - len(self.pulled), 1))

@@ -9,14 +9,12 @@ from typing import Annotated, Literal
 import numpy as np
 
 from baselines.bandit.shared_ucb import SharedUcb
-from referral_envs.core.agent import Spec
-from referral_envs.core.compiler import jit
-from referral_envs.core.lanes import Lanes
+from referral_envs import Spec
 from referral_envs.core.settings import Search, Share, Within
+from referral_envs.toolkit import Values
 
 
-@jit
-def robust_bound(n: Lanes, nx: Lanes, m: Lanes, my: Lanes, c_log: float, epsilon: Lanes) -> Lanes:
+def robust_bound(n: Values, nx: Values, m: Values, my: Values, c_log: float, epsilon: Values) -> Values:
     """λx + (1 − λ)y + √(cL(λ²/n + (1 − λ)²/m)) + (1 − λ)ε, at the λ in [0, 1] that makes the last two terms least.
 
     With D = cL(n + m) − ε²nm, that is λ = n / (n + m) · (1 + εm / √D), and the bound comes to
@@ -40,7 +38,7 @@ class NaiveAgg(SharedUcb):
         self.c_log, self.bias, self.linear = self.c * math.log(max(spec.length, 2)), 0.0, False
         self.fix("linear")
 
-    def index(self, n: Lanes, nx: Lanes, m: Lanes, my: Lanes) -> Lanes:
+    def index(self, n: Values, nx: Values, m: Values, my: Values) -> Values:
         n, m = np.maximum(n, 1), np.maximum(m, 1)
         if self.linear:
             return np.minimum(nx / n + np.sqrt(self.c_log / n), my / m + np.sqrt(self.c_log / m) + self.bias)

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from referral_envs.core.distributions import beta
-from referral_envs.core.index_rule import Arms, IndexRule
-from referral_envs.core.lanes import Lanes
+from referral_envs import Arms, IndexRule
+from referral_envs.toolkit import Values
 
 
 class Thompson(IndexRule):
@@ -12,6 +11,6 @@ class Thompson(IndexRule):
 
     name = "thompson"
 
-    def index(self, arms: Arms) -> Lanes:
+    def index(self, arms: Arms) -> Values:
         a = arms.mean * arms.count  # the two imaginary rewards are the prior
-        return beta(arms.key, np.maximum(a, 1), np.maximum(arms.count - a, 1))
+        return self.random.beta(np.maximum(a, 1), np.maximum(arms.count - a, 1))

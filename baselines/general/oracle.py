@@ -1,19 +1,12 @@
 """Agents that are handed the truth. They are bounds, not competitors."""
 
-from typing import Any
-
-from referral_envs.core.agent import CompiledAgent, Turn
+from referral_envs import Oracle
 
 
-class Oracle(CompiledAgent):
+class BestAction(Oracle):
     """The best action, for the whole budget or episode that is left. Its regret is 0."""
 
     name = "oracle"
-    sees_truth = True
-    truth: Any
-
-    def act(self, turn: Turn) -> int:
-        return self.truth.best_action(turn)
 
 
 class MyopicOracle(Oracle):
@@ -21,9 +14,7 @@ class MyopicOracle(Oracle):
 
     name = "oracle-myopic"
     families = ("referral",)
-
-    def act(self, turn: Turn) -> int:
-        return self.truth.simple_action(False)
+    criterion = 1
 
 
 class BestSingle(Oracle):
@@ -31,6 +22,4 @@ class BestSingle(Oracle):
 
     name = "best-single"
     families = ("referral",)
-
-    def act(self, turn: Turn) -> int:
-        return self.truth.simple_action(True)
+    criterion = 2

@@ -1,6 +1,6 @@
 """The floor."""
 
-from referral_envs.core.agent import CompiledAgent, Turn
+from referral_envs import CompiledAgent, Turn
 
 
 class Random(CompiledAgent):

@@ -17,13 +17,20 @@ from typing import Annotated
 import numpy as np
 
 from baselines.mdp.model import Model
-from baselines.mdp.planner import Plan, Planner
-from referral_envs.core import lanes
-from referral_envs.core.agent import Feedback, Spec
-from referral_envs.core.lanes import Lanes
+from baselines.mdp.planner import Planner
+from referral_envs import Feedback, Spec
 from referral_envs.core.settings import Search, Within
+from referral_envs.toolkit import Values, fill, where
 
 Optimism = Annotated[float, Within(0, 1e6), Search(0.02, 1, log=True)]
+
+
+def _moments(U: Values, W: Values) -> tuple[Values, Values, Values, Values]:
+    return U, U * U, W, (U - W) * (U - W)
+
+
+def _widest(steps_left: int) -> tuple[int, int]:
+    return steps_left, 0
 
 
 class IndividualEuler(Planner):
@@ -39,26 +46,47 @@ class IndividualEuler(Planner):
 
     def setup(self, spec: Spec) -> None:
         super().setup(spec)
-        self.model, self.lower = Model(spec, self.n_owners), Plan(spec, self.n_owners)
+        self.model = Model(spec, self.n_owners)
+        self.lower_q, self.lower_values = np.zeros_like(self.q), np.zeros_like(self.values)
+        self.moments, self.sums = np.zeros((4, spec.n_states), np.float32), np.zeros((4, self.n_pairs), np.float32)
+        """U, U², W and (U − W)² of each next state, and their sums over each pair's visits."""
         self.all_states = spec.n_contexts
         self.union = math.log(spec.n_seats * spec.n_contexts * spec.n_actions / self.delta)
         self.scale = self.optimism / (spec.horizon * spec.n_contexts) if self.bonus_scale is None else self.bonus_scale
 
     def learn(self, feedback: Feedback) -> None:
-        self.model.add(self.owner(feedback), feedback)
+        self.model.add(self.owner(feedback.seat), feedback)
 
-    def bounds(self, model: Model, block: int, owner: int, kappa: float) -> tuple[Lanes, Lanes]:
-        """R + PU + b and R + PW − b under one model, with an owner's U and W."""
-        uppers, lowers = self.plan.values[owner], self.lower.values[owner]
-        upper = squares = lower = spread = lanes.broadcast(0)
-        for slot in range(model.n_seen[block]):
-            state, count = model.successor(block, slot)
-            u, w = uppers[state * model.n_actions], lowers[state * model.n_actions]
-            upper += count * u
-            squares += count * (u * u)
-            lower += count * w
-            spread += count * ((u - w) * (u - w))
-        n, earned = model.counts(block)
+    def backup(self, owner: int, step: int) -> None:
+        moments = self.moments
+        fill((moments[0], moments[1], moments[2], moments[3]), _moments, (self.values[owner], self.lower_values[owner]))
+        fill((self.q[owner, step], self.lower_q[owner, step]), _widest, (self.horizon - step,))
+        self.consult_models(owner, step)
+
+    def consult_models(self, owner: int, step: int) -> None:
+        self.tighten(owner, step, self.model, owner, 0.0)
+
+    def tighten(self, owner: int, step: int, model: Model, whose: int, kappa: float) -> None:
+        """Narrow an owner's bounds on Q by one of a model's owners."""
+        sums, bounds = self.sums, (self.q[owner, step], self.lower_q[owner, step])
+        for moment in range(4):
+            model.total(whose, step, self.moments[moment], sums[moment])
+        counts = model.visits[whose, step], model.earnings[whose, step]
+        fill(bounds, self.bounds, (*bounds, *counts, sums[0], sums[1], sums[2], sums[3], kappa))
+
+    def bounds(
+        self,
+        top: Values,
+        bottom: Values,
+        n: Values,
+        earned: Values,
+        upper: Values,
+        squares: Values,
+        lower: Values,
+        spread: Values,
+        kappa: float,
+    ) -> tuple[Values, Values]:
+        """R + PU + b and R + PW − b, where those are tighter than the bounds so far."""
         per_visit = 1 / np.maximum(n, 1)
         R, PU, PW, D = earned * per_visit, upper * per_visit, lower * per_visit, spread * per_visit
         variance = np.maximum(squares * per_visit - PU * PU, 0)
@@ -70,29 +98,16 @@ class IndividualEuler(Planner):
             + (kappa + c * (np.sqrt(S * D * L_n) + H * S * L_n))
         )
         b = np.where(n > 0, b, np.inf)
-        return R + PU + b, R + PW - b
-
-    def interval(self, owner: int, step: int, first: int) -> tuple[Lanes, Lanes]:
-        """The tightest bounds that the models give."""
-        return self.bounds(self.model, self.model.block(owner, step, first), owner, 0.0)
-
-    def backup(self, owner: int, step: int, first: int) -> Lanes:
-        upper, lower = self.interval(owner, step, first)
-        lanes.store(self.lower.q, self.lower.layer(owner, step) + first, np.maximum(lower, 0))
-        return np.minimum(upper, self.horizon - step)
+        return np.minimum(R + PU + b, top), np.maximum(R + PW - b, bottom)
 
     def settle(self, owner: int, step: int) -> None:
         """U(s) and W(s) are the upper and the lower Q of the greedy action."""
-        plan = self.plan
-        for first in range(0, plan.n_pairs, plan.stride):
-            place = plan.layer(owner, step) + first
-            upper, lower = lanes.load(plan.q, place), lanes.load(self.lower.q, place)
-            for action in range(1, plan.n_actions):
-                other = lanes.load(plan.q, place + action)
-                lower = np.where(other > upper, lanes.load(self.lower.q, place + action), lower)
-                upper = np.maximum(other, upper)
-            lanes.store(plan.values[owner], first, upper)
-            lanes.store(self.lower.values[owner], first, lower)
+        upper, lower = self.q[owner, step], self.lower_q[owner, step]
+        for state in range(len(upper)):
+            u, w = upper[state, 0], lower[state, 0]
+            for action in range(1, upper.shape[1]):
+                u, w = max(u, upper[state, action]), where(upper[state, action] > u, lower[state, action], w)
+            self.values[owner, state], self.lower_values[owner, state] = u, w
 
 
 class PooledEuler(IndividualEuler):
@@ -124,7 +139,6 @@ class MultiTaskEuler(IndividualEuler):
         self.model.add(feedback.seat, feedback)
         self.pool.add(0, feedback)
 
-    def interval(self, owner: int, step: int, first: int) -> tuple[Lanes, Lanes]:
-        own = self.bounds(self.model, self.model.block(owner, step, first), owner, 0.0)
-        pooled = self.bounds(self.pool, self.pool.block(0, step, first), owner, self.kappa)
-        return np.minimum(own[0], pooled[0]), np.maximum(own[1], pooled[1])
+    def consult_models(self, owner: int, step: int) -> None:
+        self.tighten(owner, step, self.model, owner, 0.0)
+        self.tighten(owner, step, self.pool, 0, self.kappa)

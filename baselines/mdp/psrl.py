@@ -6,11 +6,9 @@ import numpy as np
 
 from baselines.mdp.model import Model
 from baselines.mdp.planner import Planner
-from referral_envs.core import lanes
-from referral_envs.core.agent import Feedback, Spec
-from referral_envs.core.distributions import beta, gamma
-from referral_envs.core.lanes import Lanes
+from referral_envs import Feedback, Spec
 from referral_envs.core.settings import Search, Within
+from referral_envs.toolkit import Values, below, fill, unit
 
 STICKS = 4
 
@@ -30,38 +28,42 @@ class Psrl(Planner):
     def setup(self, spec: Spec) -> None:
         super().setup(spec)
         self.model = Model(spec, spec.n_seats)
-        self.state_values = np.zeros((spec.n_seats, spec.n_states), np.float32)
+        self.weights = np.zeros(self.model.moves.counts.shape[1:], np.float32)
+        self.total, self.mass, self.prior = np.zeros((3, self.n_pairs), np.float32)
+        self.ones = np.ones(spec.n_states, np.float32)
 
     def learn(self, feedback: Feedback) -> None:
         self.model.add(feedback.seat, feedback)
 
-    def backup(self, owner: int, step: int, first: int) -> Lanes:
-        model, block = self.model, self.model.block(owner, step, first)
-        n, earned = model.counts(block)
-        reward = beta(self.random.word(), 1 + self.evidence * earned, 1 + self.evidence * (n - earned))
-        if step == self.horizon - 1:
-            return reward
-        weights = -np.log(lanes.uniforms(self.random.word()))
-        total = weights * self.prior_value(owner)
-        for slot in range(model.n_seen[block]):
-            state, count = model.successor(block, slot)
-            weight = np.where(count > 0, gamma(self.random.word(), np.where(count > 0, self.evidence * count, 1)), 0)
-            weights += weight
-            total += weight * self.state_values[owner, state]
-        return reward + total / weights
+    def backup(self, owner: int, step: int) -> None:
+        model, q, values = self.model, self.q[owner, step], self.values[owner]
+        fill(q, self.draw_reward, (model.visits[owner, step], model.earnings[owner, step]), self.random)
+        if step < self.horizon - 1:
+            table = model.table(owner, step)
+            fill(self.weights, self.draw_weight, (model.moves.counts[table],), self.random)
+            model.moves.weighted(table, self.weights, values, self.total)
+            model.moves.weighted(table, self.weights, self.ones, self.mass)
+            for pair in range(self.n_pairs):
+                self.prior[pair] = self.prior_value(values)
+            fill(q, self.add_future, (q, self.total, self.mass, self.prior), self.random)
 
-    def prior_value(self, owner: int) -> Lanes:
+    def draw_reward(self, n: Values, earned: Values) -> Values:
+        return self.random.beta(1 + self.evidence * earned, 1 + self.evidence * (n - earned))
+
+    def draw_weight(self, count: Values) -> Values:
+        """G(s′)."""
+        return np.where(count > 0, self.random.gamma(np.where(count > 0, self.evidence * count, 1)), 0)
+
+    def prior_value(self, values: np.ndarray) -> float:
         """P₀V, by stick breaking: each piece goes to a uniform state, and the last piece is all that is left."""
-        values = self.state_values[owner]
-        total, rest = lanes.broadcast(0), lanes.broadcast(1)
+        total, rest = 0.0, 1.0
         for stick in range(STICKS):
-            piece = rest * lanes.uniforms(self.random.word()) if stick < STICKS - 1 else rest
-            states = np.minimum(lanes.uniforms(self.random.word()) * len(values), len(values) - 1)
-            total += piece * lanes.gather(values, states, states >= 0)
-            rest -= piece
+            luck = self.random.word()
+            piece = rest * unit(luck) if stick < STICKS - 1 else rest
+            total, rest = total + piece * np.float64(values[below(luck, len(values))]), rest - piece
         return total
 
-    def settle(self, owner: int, step: int) -> None:
-        self.plan.settle(owner, step)
-        for state in range(self.plan.n_states):
-            self.state_values[owner, state] = self.plan.values[owner, state * self.plan.n_actions]
+    def add_future(self, reward: Values, total: Values, mass: Values, prior: Values) -> Values:
+        """R + PV, from Σ G(s′) V(s′), Σ G(s′) and P₀V."""
+        G0 = -np.log(self.random.uniform(0 * mass, 1))
+        return reward + (total + G0 * prior) / (mass + G0)

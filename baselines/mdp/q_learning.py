@@ -5,10 +5,9 @@ from typing import Annotated
 
 import numpy as np
 
-from referral_envs.core import lanes
-from referral_envs.core.agent import CompiledAgent, Feedback, Spec, Turn
-from referral_envs.core.ranking import argmax
+from referral_envs import CompiledAgent, Feedback, Spec, Turn
 from referral_envs.core.settings import Search, Within
+from referral_envs.toolkit import argmax
 
 
 class OptimisticQLearning(CompiledAgent):
@@ -27,30 +26,21 @@ class OptimisticQLearning(CompiledAgent):
     delta: Annotated[float, Within(1e-20, 1)] = 0.05
 
     def setup(self, spec: Spec) -> None:
-        self.n_contexts, self.n_actions = spec.n_contexts, spec.n_actions
         self.steps_left = np.repeat(np.arange(spec.horizon, 0, -1.0), spec.n_states)
-        starts = np.tile(np.repeat(self.steps_left, spec.n_actions), spec.n_seats)
-        self.q = np.pad(starts, (0, lanes.WIDTH))
-        self.visits = np.zeros(len(starts))
+        self.visits = np.zeros((spec.n_seats, spec.n_contexts, spec.n_actions))
+        self.q = self.visits + self.steps_left[:, None]
         self.memory = self.recency * spec.horizon
         log = math.log(spec.n_contexts * spec.n_actions * spec.length / self.delta)
         self.radius, self.head_start = self.bonus_scale * math.sqrt(spec.horizon * log), self.optimism * log
 
-    def actions(self, seat: int, context: int) -> int:
-        """Where a player's actions in a context begin in `q`."""
-        return (seat * self.n_contexts + context) * self.n_actions
-
     def value(self, seat: int, context: int) -> float:
-        best = 0.0
-        for action in range(self.n_actions):
-            best = max(best, self.q[self.actions(seat, context) + action])
-        return min(best, self.steps_left[context])
+        return min(max(self.q[seat, context]), self.steps_left[context])
 
     def act(self, turn: Turn) -> int:
-        return argmax(self.q, self.actions(turn.seat, turn.context), turn, self.random)
+        return argmax(self.q[turn.seat, turn.context], turn.mask, self.random)
 
     def learn(self, feedback: Feedback) -> None:
-        pair = self.actions(feedback.seat, feedback.context) + feedback.action
+        pair = feedback.seat, feedback.context, feedback.action
         n = self.visits[pair] = self.visits[pair] + 1
         following = self.value(feedback.seat, feedback.next_context) if feedback.next_context >= 0 else 0.0
         bonus = self.radius * self.steps_left[feedback.context] / math.sqrt(n) + self.head_start / n

@@ -7,9 +7,9 @@ import numpy as np
 
 from baselines.mdp.model import Model
 from baselines.mdp.planner import Planner
-from referral_envs.core.agent import Feedback, Spec
-from referral_envs.core.lanes import Lanes
+from referral_envs import Feedback, Spec
 from referral_envs.core.settings import Search, Within
+from referral_envs.toolkit import Values, fill
 
 
 class Ucbvi(Planner):
@@ -27,15 +27,19 @@ class Ucbvi(Planner):
     def setup(self, spec: Spec) -> None:
         super().setup(spec)
         self.model = Model(spec, spec.n_seats)
+        self.futures = np.zeros(self.n_pairs, np.float32)
         log = math.log(spec.n_contexts * spec.n_actions * spec.length / self.delta)
         self.radius, self.head_start = self.bonus_scale * math.sqrt(log), self.optimism * log
 
     def learn(self, feedback: Feedback) -> None:
         self.model.add(feedback.seat, feedback)
 
-    def backup(self, owner: int, step: int, first: int) -> Lanes:
-        block, steps_left = self.model.block(owner, step, first), self.horizon - step
-        n, earned = self.model.counts(block)
-        bonuses = self.radius * steps_left * np.sqrt(n) + self.head_start
-        q = (earned + self.model.total(block, self.plan.values[owner]) + bonuses) / n
+    def backup(self, owner: int, step: int) -> None:
+        self.model.total(owner, step, self.values[owner], self.futures)
+        counts = self.model.visits[owner, step], self.model.earnings[owner, step]
+        fill(self.q[owner, step], self.optimistic_q, (*counts, self.futures, self.horizon - step))
+
+    def optimistic_q(self, n: Values, earned: Values, future: Values, steps_left: int) -> Values:
+        """`earned` and `future` are nR and nPV."""
+        q = (earned + future + self.radius * steps_left * np.sqrt(n) + self.head_start) / n
         return np.where(n > 0, np.minimum(q, steps_left), steps_left)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from referral_envs.core.index_rule import Arms, IndexRule
-from referral_envs.core.lanes import Lanes
+from referral_envs import Arms, IndexRule
+from referral_envs.toolkit import Values
 
 
 class Diel(IndexRule):
@@ -12,5 +12,5 @@ class Diel(IndexRule):
     name = "diel"
     steady = True
 
-    def index(self, arms: Arms) -> Lanes:
+    def index(self, arms: Arms) -> Values:
         return arms.mean + arms.sd / np.sqrt(arms.count)

@@ -2,10 +2,9 @@
 
 from typing import Annotated
 
-from referral_envs.core.agent import Turn
-from referral_envs.core.index_rule import Arms, IndexRule
-from referral_envs.core.lanes import Lanes
+from referral_envs import Arms, IndexRule, Turn
 from referral_envs.core.settings import Search, Within
+from referral_envs.toolkit import Values
 
 
 class Dmt(IndexRule):
@@ -14,7 +13,7 @@ class Dmt(IndexRule):
     name = "dmt"
     steady = True
 
-    def index(self, arms: Arms) -> Lanes:
+    def index(self, arms: Arms) -> Values:
         return arms.mean
 
 
@@ -26,7 +25,7 @@ class EpsilonGreedy(Dmt):
 
     def act(self, turn: Turn) -> int:
         greedy = self.best(turn)
-        d = min(self.ranking.lead(self.row(turn), turn, greedy), 1.0)
+        d = min(self.ranking.lead(turn.seat, turn.context, turn.mask), 1.0)
         explores = self.random.uniform() * d * d * self.total(turn) < self.c * turn.n_options
         return self.any_option(turn) if explores else greedy
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from referral_envs.core.index_rule import Arms, IndexRule
-from referral_envs.core.lanes import Lanes
+from referral_envs import Arms, IndexRule
+from referral_envs.toolkit import Values
 
 
 class Ucb1(IndexRule):
@@ -11,5 +11,5 @@ class Ucb1(IndexRule):
 
     name = "ucb1"
 
-    def index(self, arms: Arms) -> Lanes:
+    def index(self, arms: Arms) -> Values:
         return arms.mean + np.sqrt(2 * np.log(arms.total) / arms.count)

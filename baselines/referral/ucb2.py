@@ -5,10 +5,9 @@ from typing import Annotated
 
 import numpy as np
 
-from referral_envs.core.agent import Spec, Turn
-from referral_envs.core.index_rule import Arms, IndexRule
-from referral_envs.core.lanes import Lanes
+from referral_envs import Arms, IndexRule, Spec, Turn
 from referral_envs.core.settings import Search, Within
+from referral_envs.toolkit import Values
 
 
 class Ucb2(IndexRule):
@@ -23,19 +22,21 @@ class Ucb2(IndexRule):
     def setup(self, spec: Spec) -> None:
         super().setup(spec)
         self.growth = math.log1p(self.alpha)
-        self.playing = np.zeros(spec.n_seats * spec.n_contexts, np.int32)
-        self.until = np.zeros(spec.n_seats * spec.n_contexts)
+        self.playing = np.zeros((spec.n_seats, spec.n_contexts), np.int64)
+        self.until = np.zeros(self.playing.shape)
 
-    def index(self, arms: Arms) -> Lanes:
+    def index(self, arms: Arms) -> Values:
         tau = arms.count
         return arms.mean + np.sqrt((1 + self.alpha) * np.log(np.e * arms.total / tau) / (2 * tau))
 
     def act(self, turn: Turn) -> int:
-        row = self.row(turn)
-        action = self.playing[row]
-        if not (turn.mask[action] and 0 < self.count(turn, action) < self.until[row]):
-            action = self.playing[row] = self.best(turn)
-            self.until[row] = self.next_tau(self.count(turn, action) + 2) - 2  # the two imaginary rewards count
+        seat, context = turn.seat, turn.context
+        action = self.playing[seat, context]
+        if not (turn.mask[action] and 0 < self.stats.count(seat, context, action) < self.until[seat, context]):
+            action = self.playing[seat, context] = self.best(turn)
+            self.until[seat, context] = (
+                self.next_tau(self.stats.count(seat, context, action) + 2) - 2
+            )  # with the imaginary two
         return action
 
     def next_tau(self, n: float) -> float:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from referral_envs.core.index_rule import Arms, IndexRule
-from referral_envs.core.lanes import Lanes
+from referral_envs import Arms, IndexRule
+from referral_envs.toolkit import Values
 
 
 class UcbNormal(IndexRule):
@@ -15,6 +15,6 @@ class UcbNormal(IndexRule):
     name = "ucb-normal"
     imagined = False
 
-    def index(self, arms: Arms) -> Lanes:
+    def index(self, arms: Arms) -> Values:
         too_few = arms.count < np.maximum(np.ceil(8 * np.log10(arms.total)), 2)
         return np.where(too_few, np.inf, arms.mean + arms.sd * np.sqrt(16 * np.log(arms.total - 1) / arms.count))

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import numpy as np
 
-from referral_envs.core.index_rule import Arms, IndexRule
-from referral_envs.core.lanes import Lanes
+from referral_envs import Arms, IndexRule
 from referral_envs.core.settings import Search, Within
+from referral_envs.toolkit import Values
 
 
 class Ucbv(IndexRule):
@@ -15,6 +15,6 @@ class Ucbv(IndexRule):
     name = "ucbv"
     theta: Annotated[float, Within(0, 1e6), Search(1e-3, 2, log=True)] = 1.2
 
-    def index(self, arms: Arms) -> Lanes:
+    def index(self, arms: Arms) -> Values:
         exploration = self.theta * np.log(arms.total) / arms.count
         return arms.mean + arms.sd * np.sqrt(2 * exploration) + 3 * exploration

@@ -15,8 +15,8 @@ import numpy as np
 from gymnasium import spaces
 
 from referral_envs.core.errors import InputError, require
+from referral_envs.core.family import Game
 from referral_envs.core.settings import Settings
-from referral_envs.core.simulation import Config
 
 _FOR_PLAYING = {"n_envs": 1, "buffer_size": 1, "seed": None}
 """In place of a model's saved values, so that loading allocates no large buffers and seeds no global generator."""
@@ -58,7 +58,7 @@ def load_model(path: str, content: bytes) -> Any:
     raise InputError(f"{path} holds a {policy.__name__}, which does not choose discrete actions")
 
 
-def plays_one_seat(model: Any, config: Config) -> bool:
+def plays_one_seat(model: Any, game: Game) -> bool:
     """Whether a model is a policy for one seat, to be shared, rather than for all players at once."""
     found = model.observation_space.shape, model.action_space
     if found[0] is None:
@@ -67,11 +67,11 @@ def plays_one_seat(model: Any, config: Config) -> bool:
     if latest is not None and (latest.min() < 0 or latest.max() > 1):
         raise InputError("the model was trained on rescaled observations: give VecNormalize norm_obs=False")
     for joint in (False, True):
-        observations, actions = config.spaces(joint)
+        observations, actions = game.spaces(joint)
         if found == (observations.shape, actions):
             return not joint
-    observations, actions = config.spaces(False)
-    hint = ": give the env the max_neighbours of training" * (config.family == "referral")
+    observations, actions = game.spaces(False)
+    hint = ": give the env the max_neighbours of training" * ("max_neighbours" in game.config.settings())
     raise InputError(
         f"the model takes observations of shape {found[0]} and chooses from {found[1]}, "
         f"but a seat of this env has {observations.shape} and {actions}{hint}"
@@ -98,11 +98,11 @@ class ModelPlayer:
     It takes its most likely action, or with `sample` draws from its policy, by each run's own generator.
     """
 
-    def __init__(self, model: Any, config: Config, seeds: Sequence[int], n_movers: int, sample: bool = False) -> None:
+    def __init__(self, model: Any, game: Game, seeds: Sequence[int], n_movers: int, sample: bool = False) -> None:
         self.model, self.n_runs = model, len(seeds)
         self._randoms = [np.random.default_rng(seed) for seed in seeds if sample]
-        self.rows = n_movers if plays_one_seat(model, config) else 1
-        self.masked = "action_masks" in inspect.signature(model.predict).parameters and not config.simultaneous
+        self.rows = n_movers if plays_one_seat(model, game) else 1
+        self.masked = "action_masks" in inspect.signature(model.predict).parameters and not game.simultaneous
         self.state: Any = None
         self._scores = _scorer(model)
 

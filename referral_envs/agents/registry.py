@@ -10,16 +10,18 @@ from importlib import metadata
 from types import ModuleType
 from typing import Any
 
-from referral_envs.core.agent import FAMILIES
+from referral_envs import catalog
 from referral_envs.core.errors import InputError, unknown
 
 GROUP = "referral_envs.agents"
 
 
 def families_of(agent: Any) -> tuple[str, ...]:
-    """The problem families that an agent says it plays; all, if it does not say."""
-    families = getattr(agent, "families", FAMILIES)
-    return (families,) if isinstance(families, str) else tuple(families)
+    """The problem families that an agent plays: those that it names and those that borrow it; all, if it names none."""
+    named, known = getattr(agent, "families", None), catalog.families()
+    named = (named,) if isinstance(named, str) else tuple(known if named is None else named)
+    name = getattr(agent, "__dict__", {}).get("name")
+    return (*named, *(family for family, record in known.items() if family not in named and name in record.borrows))
 
 
 @functools.cache

@@ -4,16 +4,12 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from referral_envs.bandit.board import BanditBoard
-from referral_envs.bandit.dynamics import MAX_PLAYERS, arm_table
 from referral_envs.bandit.problem import PAPER_MAX_EPSILON, BanditProblem, generate
-from referral_envs.bandit.simulation import BanditSimulation
-from referral_envs.core import lanes
+from referral_envs.core.config import Config
 from referral_envs.core.errors import InputError
 from referral_envs.core.settings import Period, Share, Within
-from referral_envs.core.simulation import Config, Run
 
-MAX_ARMS = 1_000_000
+MAX_PLAYERS = MAX_ARMS = 1_000_000
 _ROUNDING = 1e-7
 """By how much the user's means may break ε: 0.65 − 0.5 exceeds 0.15 in floating point."""
 
@@ -21,8 +17,6 @@ _ROUNDING = 1e-7
 class BanditConfig(Config):
     """docs/bandits.md describes the keywords."""
 
-    family = "bandit"
-    time_unit = "rounds"
     private = ("means",)
 
     horizon: Period = 50_000
@@ -37,21 +31,20 @@ class BanditConfig(Config):
     def prepare(self) -> None:
         self.one_problem = self.means is not None
         self._read_means() if self.one_problem else self._check_layout()
-        self.n_seats, self.n_contexts, self.n_actions = self.n_players, 1, self.n_arms
+        self.n_seats, self.n_actions = self.n_players, self.n_arms
         self.observation_size = 4 * self.n_arms + 1
-        self.state_size = 2 * self.n_players * self.n_arms + 1
-        self._latest: tuple[int, np.ndarray] | None = None
+        self._latest: tuple[int, BanditProblem] | None = None
 
     def _read_means(self) -> None:
-        from referral_envs.core.sheets import read_matrix
+        from referral_envs.readers.matrix import read_matrix
 
         means = self.means = read_matrix(self.means, "means")
         if len(means) > MAX_PLAYERS or means.shape[1] > MAX_ARMS:
             raise InputError(f"means may have at most {MAX_PLAYERS:,} rows (players) and {MAX_ARMS:,} columns (arms)")
         for player, arm in np.argwhere((means < 0) | (means > 1))[:1]:
             raise InputError(f"means must lie in [0, 1], but is {means[player, arm]} for player {player} on arm {arm}")
-        self._agree("n_players", means.shape[0], "means")
-        self._agree("n_arms", means.shape[1], "means")
+        self.agree("n_players", means.shape[0], "means")
+        self.agree("n_arms", means.shape[1], "means")
         spreads = np.ptp(means, axis=0)
         arm = spreads.argmax()
         if spreads[arm] > self.epsilon + _ROUNDING:
@@ -77,30 +70,24 @@ class BanditConfig(Config):
         if self.layout in ("lower-bound", "opposed") and self.epsilon == 0:
             raise InputError(f"{layout} needs an epsilon above 0")
         if self.layout == "lower-bound":
-            self._agree("n_arms", 2, layout)
+            self.agree("n_arms", 2, layout)
         if self.layout == "opposed" and min(self.n_players, self.n_arms) < 2:
             raise InputError(f"{layout} needs n_players and n_arms of at least 2")
 
     def footprint(self) -> tuple[float, str]:
-        cells = self.n_players * lanes.padded(self.n_arms)
+        cells = self.n_players * self.n_arms
         return 140 * cells, f"n_players × n_arms = {self.n_players:,} × {self.n_arms:,}"
 
-    def board(self, length: int) -> BanditBoard:
-        return BanditBoard(self.n_players, self.n_arms, length)
+    @property
+    def state_size(self) -> int:
+        return 2 * self.n_players * self.n_arms + 1
 
-    def start(self, run: Run) -> BanditSimulation:
-        instance, latest = 0 if self.one_problem else run.instance, self._latest
+    def problem(self, instance: int) -> BanditProblem:
+        """An instance's truth. Runs that follow each other on one instance share it."""
+        instance, latest = 0 if self.one_problem else instance, self._latest
         if latest is None or latest[0] != instance:
             means = self.means
             if means is None:
                 means = generate(self.layout, self.n_players, self.n_arms, self.epsilon, self.n_subpar, instance)
-            latest = self._latest = instance, arm_table(BanditProblem(means, self.epsilon))
-        return BanditSimulation(self, run, latest[1])
-
-    def own_view(self, observation: np.ndarray, info: dict[str, Any], seat: int) -> tuple[np.ndarray, dict[str, Any]]:
-        """As if the other players had never pulled an arm."""
-        k, own = self.n_arms, np.arange(self.n_players) == seat
-        observation = observation.copy()
-        observation[2 * k : 3 * k], observation[3 * k : 4 * k] = 0.0, 1.0
-        blanked = {"actions": np.where(own, info["actions"], -1), "rewards": np.where(own, info["rewards"], 0.0)}
-        return observation, info | blanked
+            latest = self._latest = instance, BanditProblem(means, self.epsilon)
+        return latest[1]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from referral_envs.core.streams import key, uniforms
+from referral_envs.toolkit import key, uniforms
 
 SUBPAR = 5
 """An arm is subpar if its gap exceeds this many ε for some player."""
@@ -22,9 +22,14 @@ class BanditProblem:
     epsilon: float
 
     @functools.cached_property
+    def best(self) -> np.ndarray:
+        """Each player's highest mean."""
+        return self.means.max(axis=1)
+
+    @functools.cached_property
     def gaps(self) -> np.ndarray:
         """Players × arms: how far each mean lies below that player's best."""
-        return self.means.max(axis=1, keepdims=True) - self.means
+        return self.best[:, None] - self.means
 
     @functools.cached_property
     def subpar(self) -> np.ndarray:

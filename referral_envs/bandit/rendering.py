@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from referral_envs.bandit.simulation import BanditSimulation
-from referral_envs.core.drawing import draw_regret
-from referral_envs.core.ledger import REGRET
+from referral_envs.bandit.rules import BanditSimulation
+from referral_envs.core.metrics import REGRET
+from referral_envs.toolkit.pictures import draw_regret
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,7 +18,7 @@ SHOWN = np.s_[:30, :12]
 
 def describe(simulation: BanditSimulation) -> str:
     """A table of pulls, with a row for each player and a column for each arm."""
-    problem, board = simulation.problem, simulation.board
+    problem, public = simulation.problem, simulation.public
     pulls, best, means = simulation.pulls[SHOWN], problem.gaps[SHOWN] == 0, problem.means[:, SHOWN[1]]
     regrets, n_arms = simulation.details()["players"]["regret"], pulls.shape[1]
     rows = [["arm", *(f"{arm} " for arm in range(n_arms)), "", ""]]
@@ -26,7 +26,7 @@ def describe(simulation: BanditSimulation) -> str:
     rows += [["subpar", *("yes " if flag else "no " for flag in problem.subpar[:n_arms]), "last round", "regret"]]
     for player, counts in enumerate(pulls):
         cells = [f"{count:,}{'*' if flag else ' '}" for count, flag in zip(counts, best[player], strict=True)]
-        last = f"arm {board.actions[player]} paid {board.rewards[player]:.0f}" if board.actions[player] >= 0 else "-"
+        last = f"arm {public.actions[player]} paid {public.rewards[player]:.0f}" if public.actions[player] >= 0 else "-"
         rows.append([f"player {player}", *cells, last, f"{regrets[player]:,.1f}"])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = [
@@ -52,9 +52,9 @@ def draw(simulation: BanditSimulation, figure: "Figure") -> None:
     shares = pulls / np.maximum(simulation.pulls.sum(axis=1, keepdims=True)[SHOWN], 1)
     _grid(counts, np.sqrt(shares), [_short(count) for count in pulls.flat], "Blues", problem.subpar)
     counts.set_title("Pulls so far\nboxed: the last round's", fontsize=9)
-    _box(counts, np.argwhere(simulation.board.actions[SHOWN[0], None] == np.arange(pulls.shape[1])), "#e69f00")
+    _box(counts, np.argwhere(simulation.public.actions[SHOWN[0], None] == np.arange(pulls.shape[1])), "#e69f00")
 
-    draw_regret(regret, simulation.ledger, simulation.board.round, "rounds", "arms")
+    draw_regret(regret, *simulation.metrics.regret_parts(simulation.public.round, "arms"), "rounds")
 
 
 def _headline(simulation: BanditSimulation) -> str:
@@ -63,8 +63,8 @@ def _headline(simulation: BanditSimulation) -> str:
     return (
         f"{config.n_players:,} players, {config.n_arms:,} arms{cut}. "
         f"Players' means for an arm differ by at most ε = {config.epsilon:g}.\n"
-        f"Round {simulation.board.round:,} of {config.horizon:,}: "
-        f"collective regret {simulation.ledger.totals[REGRET]:,.1f}"
+        f"Round {simulation.public.round:,} of {config.horizon:,}: "
+        f"collective regret {simulation.metrics.totals[REGRET]:,.1f}"
     )
 
 

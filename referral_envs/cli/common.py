@@ -42,7 +42,7 @@ def say(text: str = "") -> None:
 
 def print_table(table: "pd.DataFrame", title: str = "", sections: Iterable[str] = ()) -> None:
     """Print a table of text, uncut however narrow the terminal. A rule goes where a `sections` column changes."""
-    from referral_envs.evaluation.tables import is_numeric
+    from referral_envs.reports.tables import is_numeric
 
     shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
     for name in table:

@@ -29,7 +29,7 @@ def evaluate(
 ) -> None:
     """Play agents on one env, all on the same test instances."""
     from referral_envs.agents.sources import parse_settings, parse_value
-    from referral_envs.evaluation.evaluate import contenders, default_agents, run
+    from referral_envs.evaluation.evaluate import default_agents, run, sources
     from referral_envs.evaluation.runner import Runner
     from referral_envs.evaluation.tasks import Task
 
@@ -38,7 +38,7 @@ def evaluate(
     names = agents or default_agents(task)
     if getattr(task.config, "holdout", 0) and "best-single" not in names and not (as_json and agents):
         names = [*names, "best-single"]  # what routing has to beat
-    results = run([(task, contender) for contender in contenders(names)], Runner(jobs, scheduler, out))
+    results = run([(task, source) for source in sources(names)], Runner(jobs, scheduler, out))
     if as_json:
         print(results.to_json(), end="")
     elif results.entries:
@@ -64,8 +64,8 @@ def _print(results: "Results") -> None:
 
 
 def _files(results: "Results") -> dict[str, Any]:
-    from referral_envs.core.files import write_text
-    from referral_envs.evaluation import tables
+    from referral_envs.reports import tables
+    from referral_envs.system.files import write_text
 
     def csv(frame: Any) -> Any:
         return lambda path: write_text(Path(path), tables.csv(frame))

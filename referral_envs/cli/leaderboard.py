@@ -17,7 +17,8 @@ def leaderboard(
     suite: Annotated[str, typer.Option(help="quick, full, or a TOML file of your own.")] = "quick",
     agents: common.Agents = None,
     families: Annotated[
-        list[str] | None, typer.Option("--family", help="Only referral, bandit or mdp tasks. Repeatable.")
+        list[str] | None,
+        typer.Option("--family", help="Only this family's tasks: referral, bandit, mdp or a plug-in's. Repeatable."),
     ] = None,
     jobs: common.Jobs = None,
     scheduler: common.Scheduler = None,
@@ -27,13 +28,13 @@ def leaderboard(
     as_json: common.AsJson = False,
 ) -> None:
     """Rank the reference agents, and yours, on a suite of tasks, and write a report."""
-    from referral_envs.evaluation.evaluate import contenders, run
+    from referral_envs.evaluation.evaluate import run, sources
     from referral_envs.evaluation.runner import Runner
-    from referral_envs.evaluation.suites import Suite
+    from referral_envs.experiments.suites import Suite
 
     chosen = Suite.named(suite, families or ())
     folder = out or Path("results", Path(suite).stem)
-    results = run(chosen.work(contenders(agents or [], at_least_one=False)), Runner(jobs, scheduler, folder))
+    results = run(chosen.work(sources(agents or [], at_least_one=False)), Runner(jobs, scheduler, folder))
     _publish(results, folder, f"referral-envs leaderboard: {chosen.name}, version {chosen.version}", as_json)
 
 
@@ -51,8 +52,8 @@ def report(
 
 
 def _publish(results: "Results", folder: Path, title: str, as_json: bool) -> None:
-    from referral_envs.core.files import write_text
-    from referral_envs.evaluation import tables
+    from referral_envs.reports import tables
+    from referral_envs.system.files import write_text
 
     if as_json:
         print(results.to_json(), end="")

@@ -22,11 +22,11 @@ def reproduce(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Keep runs, tables and plots here.")] = Path("results"),
 ) -> None:
     """The papers' tables and figures, ours beside theirs."""
-    from referral_envs.core.files import write_text
-    from referral_envs.evaluation import plots, tables
     from referral_envs.evaluation.evaluate import run
-    from referral_envs.evaluation.experiments import experiments
     from referral_envs.evaluation.runner import Runner
+    from referral_envs.experiments import experiments
+    from referral_envs.reports import plots, tables
+    from referral_envs.system.files import write_text
 
     known = experiments()
     if name is not None and name not in known:

@@ -25,9 +25,10 @@ def tune(
 ) -> None:
     """Try random configurations of an agent on training instances, as the referral paper did."""
     from referral_envs.agents.sources import parse_settings
-    from referral_envs.evaluation import tables, tuning
+    from referral_envs.evaluation import tuning
     from referral_envs.evaluation.runner import Runner
     from referral_envs.evaluation.tasks import Task
+    from referral_envs.reports import tables
 
     task = Task(env_id, parse_settings(keywords or [], "--set"), runs, seed=seed, episodes=episodes, training=True)
     found, results = tuning.tune([task], agent, trials, seed, Runner(jobs, scheduler))

@@ -1,1 +1,1 @@
-"""The machinery that every problem family shares: compilation, random streams and the common interfaces."""
+"""The protocol between agents, problem families and whatever runs them."""

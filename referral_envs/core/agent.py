@@ -1,67 +1,44 @@
 """What an agent is told, and the base class of compiled agents."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from gymnasium import Space
 
-from referral_envs.core import lanes
+from referral_envs.core.errors import InputError
 from referral_envs.core.settings import Settings
-from referral_envs.core.streams import Stream
-from referral_envs.core.struct import Struct
+from referral_envs.toolkit import Stream, Struct, argmax
+from referral_envs.toolkit.ranking import best_by, room_for_scores
 
-FAMILIES = ("referral", "bandit", "mdp")
 SHARING = ("none", "linked", "all")
 """Whose feedback a seat learns from: its own, also that of the seats linked to it, or everyone's."""
 
 
-@dataclass(frozen=True)
-class Spec:
-    """What an agent may know before a run. Each of `params` is an attribute too, as in `spec.n_arms`."""
-
-    family: str
-    observation_space: Space[Any]
-    action_space: Space[Any]
-    n_seats: int
-    """Experts or players."""
-    n_contexts: int
-    """The situations in which a seat chooses: topics, 1 for bandits, or an MDP's steps × states."""
-    n_actions: int
-    length: int
-    """The length of the learning run: samples per expert, rounds or episodes."""
-    params: dict[str, Any]
-    """The env's public keywords."""
-    seat: int | None = None
-    """The seat that this learner plays, or None if it plays them all."""
-
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return self.__dict__["params"][name]
-        except KeyError:
-            raise AttributeError(f"the spec has no parameter {name!r}") from None
-
-
 class Turn(NamedTuple):
-    """One seat's decision."""
+    """One seat's decision. Its arrays are read-only."""
 
+    id: int
+    """Tells this decision from the run's others. Its `Feedback` has the same."""
     seat: int
     context: int
     mask: np.ndarray
-    """int8, padded with zeros to a multiple of 16: the actions that are available. At least one is."""
+    """int8, one for each action: 1 if it is available. At least one is."""
+    features: np.ndarray
+    """float32: what else is known of the task. Empty where there is nothing."""
     n_options: int
     """How many actions are available."""
-    span: int
-    """A multiple of 16 from which on the mask is zero."""
-    usual: bool
-    """Whether the mask is the seat's full one, with nobody ruled out for this decision alone."""
     time_left: float
     """The share of the learning run that is still to come."""
+
+    def feedback(self, action: int, reward: float, next_context: int = -1) -> "Feedback":
+        """What came of this decision. Plain Python only."""
+        return Feedback(self.id, self.seat, self.context, int(action), float(reward), next_context)
 
 
 class Feedback(NamedTuple):
     """What came of one seat's decision."""
 
+    id: int
     seat: int
     context: int
     action: int
@@ -71,27 +48,66 @@ class Feedback(NamedTuple):
     """The context that followed in an MDP's episode, or −1."""
 
 
-class CompiledAgent(Struct, Settings):
-    """An agent whose methods compile into the env's loop, and also run step by step through `baselines.make`.
+@dataclass(frozen=True)
+class Spec:
+    """What an agent may know before a run. Each of `params` is an attribute too, as in `spec.n_arms`."""
 
-    One instance plays every seat. Allocate its arrays in `setup`, which is plain Python; the other methods follow the
-    rules of `Struct`. Annotated class attributes with defaults are its settings. Draw from `self.random`.
+    family: str
+    n_actions: int
+    n_contexts: int = 1
+    """The situations in which a seat chooses: topics, 1 for bandits, or an MDP's steps × states."""
+    n_seats: int = 1
+    """Experts or players."""
+    length: int = 10_000
+    """The length of the learning run: samples per expert, rounds or episodes."""
+    params: dict[str, Any] = field(default_factory=dict)
+    """The env's public keywords."""
+    seat: int | None = None
+    """The seat that this learner plays, or None if it plays them all."""
+    observation_space: Any = None
+    action_space: Any = None
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self.__dict__["params"][name]
+        except KeyError:
+            raise AttributeError(f"the spec has no parameter {name!r}") from None
+
+    def turn(self, id: int, context: int = 0, seat: int = 0, mask: Any = None, time_left: float = 1.0) -> Turn:
+        """A decision to put to an agent with no env. By default every action is available."""
+        allowed = np.ones(self.n_actions, np.int8) if mask is None else np.asarray(mask, bool).astype(np.int8)
+        if allowed.shape != (self.n_actions,) or not allowed.any():
+            raise InputError(f"mask must have a value for each of {self.n_actions} actions, and allow at least one")
+        if not (0 <= context < self.n_contexts and 0 <= seat < self.n_seats):
+            raise InputError(f"the spec has {self.n_contexts} contexts and {self.n_seats} seats, numbered from 0")
+        return Turn(id, seat, context, allowed, np.zeros(0, np.float32), int(allowed.sum()), time_left)
+
+
+class CompiledAgent(Struct, Settings):
+    """An agent whose methods compile into the env's loop. One instance plays every seat.
+
+    Allocate its arrays in `setup`, which is plain Python; the other methods follow the rules of `Struct`. Annotated
+    class attributes with defaults are its settings. Draw from `self.random`.
     """
 
     name: ClassVar[str] = ""
     """The name that it is registered under, if it is."""
-    families: ClassVar[tuple[str, ...]] = FAMILIES
+    families: ClassVar[tuple[str, ...] | None] = None
+    """The names of the families that it plays; by default, all."""
     sharing = "all"
     """One of `SHARING`. Declare less than "all" only if what a seat has learned never reaches another."""
-    sees_truth = False
-    """Oracles alone set this. They find the simulation at `self.truth`, and are shown as bounds, not ranked."""
+    bounds_checked = True
 
     def __init__(self, spec: Spec, seed: int, /, **settings: Any) -> None:
         self.configure(settings)
-        self.random = Stream("agent", seed)
+        self.random, self._scores = Stream("agent", seed), room_for_scores(spec.n_actions)
         self.overhears = self.sharing == "linked"
         self.fix("overhears")
         self.setup(spec)
+
+    @classmethod
+    def check(cls, spec: Spec, settings: dict[str, Any]) -> None:
+        """Raise `InputError` if it can be told before any run that the agent cannot play."""
 
     def setup(self, spec: Spec) -> None:
         """Create the agent's state."""
@@ -112,27 +128,39 @@ class CompiledAgent(Struct, Settings):
     def overhear(self, seat: int, action: int, feedback: Feedback) -> None:
         """With `sharing="linked"`: a neighbour of `seat` has tried the expert whom `seat` knows as `action`."""
 
-    def relink(self, links: np.ndarray, renewed: np.ndarray) -> None:
-        """Called at a referral network's start and whenever its links change. Both arrays are seats × slots.
-
-        `links` has the expert in each slot, or −1. `renewed` marks the slots whose expert has left or is new.
-        """
-        for seat in range(renewed.shape[0]):
-            for action in range(renewed.shape[1]):
-                if renewed[seat, action]:
-                    self.forget(seat, action)
-
     def forget(self, seat: int, action: int) -> None:
-        """Drop what a seat has learned about an action, in every context."""
+        """Drop what a seat has learned about an action, in every context: another expert is in that slot now."""
+
+    def relink(self, links: np.ndarray) -> None:
+        """Called at a network's start, and after `forget` when its links change: seats × slots, an expert or −1."""
+
+    def best_by(self, turn: Turn, formula: Any, operands: tuple[Any, ...]) -> int:
+        """The available action for which `formula(*operands)` is highest. See `toolkit.fill` for formulas."""
+        return best_by(self._scores, formula, operands, turn.mask, self.random)
 
     def any_option(self, turn: Turn) -> int:
         """One of the available actions, uniformly."""
-        skip = self.random.below(turn.n_options)
-        for base in range(0, turn.span, 64):
-            options = 0
-            for start in range(0, min(64, turn.span - base), lanes.WIDTH):
-                options |= lanes.bits(lanes.load_flags(turn.mask, base + start)) << start
-            if skip < lanes.count_bits(options):
-                return base + lanes.nth_bit(options, skip)
-            skip -= lanes.count_bits(options)
-        return 0
+        if turn.n_options == len(turn.mask):
+            return self.random.below(turn.n_options)
+        return argmax(turn.mask, turn.mask, self.random)
+
+
+class Oracle(CompiledAgent):
+    """Takes the action that the simulation says is best. It is shown as a bound, and is not ranked.
+
+    A subclass sets `name`, `families` and `criterion`. It cannot add methods, since they could reach the env.
+    """
+
+    criterion = 0
+    """0 asks for an action with no regret. A family may know other numbers."""
+    truth: Any
+
+    def __init_subclass__(cls) -> None:
+        if any(
+            isinstance(getattr(cls, name), type(cls.act)) and getattr(cls, name) is not getattr(Oracle, name, None)
+            for name in dir(cls)
+        ):
+            raise InputError(f"the oracle {cls.__name__} cannot have methods of its own")
+
+    def act(self, turn: Turn) -> int:
+        return self.truth.best_action(turn, self.criterion)

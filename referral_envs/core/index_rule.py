@@ -1,30 +1,50 @@
 """The base class of agents that score each option by a formula and take the best."""
 
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import numpy as np
 
-from referral_envs.core import lanes
+from referral_envs._jit.functions import IN_PYTHON, primitive
+from referral_envs._jit.lanes import broadcast
+from referral_envs._jit.rows import alone, only
 from referral_envs.core.agent import CompiledAgent, Feedback, Spec, Turn
-from referral_envs.core.lanes import Lanes
-from referral_envs.core.ranking import Ranking, argmax, comparable
-from referral_envs.core.streams import word
-from referral_envs.core.tally import Tally
+from referral_envs.core.errors import InputError
+from referral_envs.toolkit import Ranking, RewardStats, Values
 
 
 class Arms(NamedTuple):
     """One seat's statistics of its options in the present context. Treat each field as a NumPy array over them."""
 
-    mean: Lanes
-    sd: Lanes
+    mean: Values
+    sd: Values
     """The sample standard deviation, dividing by count − 1."""
-    count: Lanes
-    total: Lanes
+    count: Values
+    total: Values
     """The count of all the options together."""
-    time_left: Lanes
+    time_left: Values
     """The share of the run that is still to come."""
-    key: int
-    """A fresh key for `streams.normals` and its like."""
+
+
+class _NotSteady(InputError):
+    """Its argument is what the index does."""
+
+    def __str__(self) -> str:
+        return f"steady = True promises an index of mean, sd and count alone, but it {self.args[0]}: remove steady"
+
+
+class _SteadyArms(Arms):
+    @property
+    def total(self) -> NoReturn:
+        raise _NotSteady("reads total")
+
+    @property
+    def time_left(self) -> NoReturn:
+        raise _NotSteady("reads time_left")
+
+
+@primitive(lambda mean, sd, count: Arms(mean, sd, count, alone(np.nan), alone(np.nan)))
+def _steady_arms(mean: Values, sd: Values, count: Values) -> Arms:
+    return _SteadyArms(mean, sd, count, None, None)
 
 
 class IndexRule(CompiledAgent):
@@ -37,92 +57,75 @@ class IndexRule(CompiledAgent):
     Each seat learns alone, in each context apart. Ties are broken at random, and an index that is NaN counts as highest.
     """
 
-    families = ("referral", "bandit")
+    families: ClassVar[tuple[str, ...] | None] = ("referral", "bandit")
     sharing = "none"
     imagined = True
     """Whether each option starts with two imaginary rewards, 0 and 1."""
     steady = False
     """Set this if an option's index uses only its own mean, sd and count. The rule then seldom needs a scan."""
 
-    def index(self, arms: Arms) -> Lanes:
-        """The options' scores. See `lanes` for the operations that are allowed."""
+    def index(self, arms: Arms) -> Values:
+        """The options' scores."""
         raise NotImplementedError("an index rule must define index(self, arms)")
 
+    @classmethod
+    def check(cls, spec: Spec, settings: dict[str, Any]) -> None:
+        # With nothing compiled the first real call tells, and this one would stop a debugger.
+        if settings.get("steady", cls.steady) and not IN_PYTHON:
+            try:
+                with np.errstate(all="ignore"):
+                    cls(spec, 0, **settings).start()
+            except _NotSteady:
+                raise
+            except Exception:  # the run itself gives a better account of any other fault
+                return
+
     def setup(self, spec: Spec) -> None:
-        n_rows = spec.n_seats * spec.n_contexts
-        self.n_contexts, self.width = spec.n_contexts, lanes.padded(spec.n_actions)
-        self.tally = Tally(n_rows * self.width)
-        self.totals = np.zeros(n_rows)
-        self.ranking = Ranking(n_rows if self.steady else 1, spec.n_actions)
-        self.moments = lanes.aligned((0 if self.steady else 3 * n_rows * self.width,))  # per 16 options: 3 × 16
+        shape = spec.n_seats, spec.n_contexts, spec.n_actions
+        self.stats = RewardStats(shape, self.imagined, in_rows=not self.steady)
+        self.ranking = Ranking(shape if self.steady else (0, 0, 0))
 
     def start(self) -> None:
-        for row in range(len(self.totals)):
-            for first in range(0, self.width, lanes.WIDTH):
-                count, mean, sd = self.tally.summary(0, self.imagined)
-                if self.steady:
-                    lanes.store(self.ranking.scores, row * self.width + first, self.steady_index(count, mean, sd))
-                else:
-                    for part, value in enumerate((count, mean, sd)):
-                        lanes.store(self.moments, 3 * (row * self.width + first) + 16 * part, lanes.broadcast(value))
+        if self.steady:
+            drawn = self.random.counter
+            self.ranking.scores[:] = self._steady_index(0, 0, 0)
+            if self.random.counter != drawn:
+                raise _NotSteady("draws random numbers")
 
     def act(self, turn: Turn) -> int:
         return self.best(turn)
 
     def best(self, turn: Turn) -> int:
         """The available option with the highest index."""
-        row = self.row(turn)
         if self.steady:
-            return self.ranking.best(row, turn, self.random)
-        total, time_left = lanes.broadcast(self.total(turn)), lanes.broadcast(turn.time_left)
-        key = self.random.word()
-        for first in range(0, turn.span, lanes.WIDTH):
-            at = 3 * (row * self.width + first)
-            count, mean, sd = (
-                lanes.load(self.moments, at),
-                lanes.load(self.moments, at + 16),
-                lanes.load(self.moments, at + 32),
-            )
-            scores = self.index(Arms(mean, sd, count, total, time_left, word(key, first)))
-            lanes.store(self.ranking.scores, first, comparable(scores))
-        return argmax(self.ranking.scores, 0, turn, self.random)
-
-    def row(self, decision: Turn | Feedback) -> int:
-        """The number of a decision's seat and context."""
-        return decision.seat * self.n_contexts + decision.context
+            return self.ranking.best(turn.seat, turn.context, turn.mask, self.random)
+        count, mean, sd = self.stats.rows(turn.seat, turn.context)
+        return self.best_by(turn, self._index, (count, mean, sd, self.total(turn), turn.time_left))
 
     def total(self, turn: Turn) -> float:
         """N: the seat's count of all its options in this context, imaginary rewards included."""
-        return self.totals[self.row(turn)] + 2.0 * self.imagined * turn.n_options
-
-    def count(self, turn: Turn, action: int) -> float:
-        """How often the seat has really tried an option in this context."""
-        return self.tally.count(self.row(turn) * self.width + action)
+        return self.stats.total(turn.seat, turn.context) + 2.0 * self.imagined * turn.n_options
 
     def learn(self, feedback: Feedback) -> None:
-        row = self.row(feedback)
-        self.totals[row] += 1.0
-        self.tally.add(row * self.width + feedback.action, feedback.reward)
-        self.refresh(row, feedback.action)
+        self.stats.update(feedback.seat, feedback.context, feedback.action, feedback.reward)
+        self._refresh(feedback.seat, feedback.context, feedback.action)
 
     def forget(self, seat: int, action: int) -> None:
-        for row in range(seat * self.n_contexts, (seat + 1) * self.n_contexts):
-            self.totals[row] -= self.tally.count(row * self.width + action)
-            self.tally.clear(row * self.width + action)
-            if self.steady:
-                self.ranking.reset(row, action, 0.0)
-            self.refresh(row, action)
+        for context in range(self.stats.n_contexts):
+            self.stats.clear(seat, context, action)
+            self._refresh(seat, context, action)
 
-    def refresh(self, row: int, action: int) -> None:
-        count, mean, sd = self.tally.summary(row * self.width + action, self.imagined)
+    def relink(self, links: np.ndarray) -> None:
         if self.steady:
-            self.ranking.set(row, action, lanes.first(self.steady_index(count, mean, sd)))
-        else:
-            at = 3 * (row * self.width + (action & -16)) + (action & 15)
-            self.moments[at], self.moments[at + 16], self.moments[at + 32] = count, mean, sd
+            self.ranking.relink(links)
 
-    def steady_index(self, count: float, mean: float, sd: float) -> Lanes:
-        unknown = lanes.broadcast(np.nan)
-        return comparable(
-            self.index(Arms(lanes.broadcast(mean), lanes.broadcast(sd), lanes.broadcast(count), unknown, unknown, 0))
-        )
+    def _refresh(self, seat: int, context: int, action: int) -> None:
+        if self.steady:
+            self.ranking.set(seat, context, action, self._steady_index(seat, context, action))
+
+    def _index(self, count: Values, mean: Values, sd: Values, total: float, time_left: float) -> Values:
+        return self.index(Arms(mean, sd, count, broadcast(total, count), broadcast(time_left, count)))
+
+    def _steady_index(self, seat: int, context: int, action: int) -> float:
+        count, mean, sd = self.stats.summary(seat, context, action)
+        return only(self.index(_steady_arms(alone(mean), alone(sd), alone(count))))

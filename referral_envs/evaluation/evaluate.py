@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from referral_envs.agents.contender import Contender
+from referral_envs.agents.factory import AgentSource
 from referral_envs.agents.registry import names_for
 from referral_envs.core.errors import InputError
 from referral_envs.evaluation.entries import unused
@@ -14,7 +14,7 @@ from referral_envs.evaluation.tasks import Task
 
 
 class AgentError(RuntimeError):
-    """Every agent raised or chose something that is not an action, so there are no results."""
+    """Every agent raised or chose something that is not an action, so there are no results. Its cause is the first error."""
 
 
 class AgentWarning(UserWarning):
@@ -53,7 +53,7 @@ def evaluate(
         progress: Whether to show progress on standard error.
     """
     task = Task(env_id, env_kwargs, runs, at, seed, episodes)
-    work = [(task, contender) for contender in contenders(default_agents(task) if agents is None else agents)]
+    work = [(task, source) for source in sources(default_agents(task) if agents is None else agents)]
     return _checked(run(work, Runner(jobs, scheduler, out, progress)))
 
 
@@ -69,13 +69,13 @@ def leaderboard(
 ) -> Results:
     """Play a suite ("quick", "full" or a TOML file) with its own agents and these.
 
-    `families` keeps only the tasks of "referral", "bandit" or "mdp". The other arguments are as for `evaluate`.
+    `families` keeps only the tasks of the named ones, such as "referral". The other arguments are as for `evaluate`.
     """
-    from referral_envs.evaluation.suites import Suite
+    from referral_envs.experiments.suites import Suite
 
     return _checked(
         run(
-            Suite.named(suite, families).work(contenders(agents, at_least_one=False)),
+            Suite.named(suite, families).work(sources(agents, at_least_one=False)),
             Runner(jobs, scheduler, out, progress),
         )
     )
@@ -86,25 +86,25 @@ def default_agents(task: Task) -> list[str]:
     return [name for name in (task.info.reference, "random", "oracle") if name in names_for(task.info.family)]
 
 
-def contenders(agents: Any, at_least_one: bool = True) -> list[Contender]:
+def sources(agents: Any, at_least_one: bool = True) -> list[AgentSource]:
     """The agents, each with a label of its own."""
     if isinstance(agents, Mapping):
-        found = [Contender(agent, str(label)) for label, agent in agents.items()]
+        found = [AgentSource(agent, str(label)) for label, agent in agents.items()]
     else:
         found = [
-            Contender(agent)
+            AgentSource(agent)
             for agent in (agents if isinstance(agents, Iterable) and not isinstance(agents, str) else [agents])
         ]
     if at_least_one and not found:
         raise InputError("there are no agents to evaluate")
     taken: set[str] = set()
-    for contender in found:
-        contender.label = unused(contender.label, taken)
-        taken.add(contender.label)
+    for source in found:
+        source.label = unused(source.label, taken)
+        taken.add(source.label)
     return found
 
 
-def run(work: Sequence[tuple[Task, Contender]], runner: Runner) -> Results:
+def run(work: Sequence[tuple[Task, AgentSource]], runner: Runner) -> Results:
     """Play each agent on its task."""
     entries = runner.run(work)
     return Results(entries, runner.failures)
@@ -112,7 +112,8 @@ def run(work: Sequence[tuple[Task, Contender]], runner: Runner) -> Results:
 
 def _checked(results: Results) -> Results:
     if results.failures and not results.entries:
-        raise AgentError("\n".join(f"{failure}\n{failure.traceback}" for failure in results.failures))
+        message = "\n".join(f"{failure}\n{failure.traceback}" for failure in results.failures)
+        raise AgentError(message) from results.failures[0].error
     for failure in results.failures:
         warnings.warn(str(failure), AgentWarning, stacklevel=3)
     return results

@@ -1,7 +1,10 @@
 """Plays one agent's runs of one task. This is what a thread, a process or a cluster's worker does."""
 
+import bdb
 import contextlib
-import random
+import dataclasses
+import pickle
+import sys
 import threading
 import time
 import traceback
@@ -10,8 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from referral_envs.agents.contender import Contender, Entrant
-from referral_envs.core.match import Match
+from referral_envs._jit.functions import IN_PYTHON
+from referral_envs._jit.generators import all_seeded, seed_compiled, seeded
+from referral_envs.agents.compiled import FusedLoop
+from referral_envs.agents.factory import AgentFactory, AgentSource
 from referral_envs.core.simulation import Simulation
 from referral_envs.evaluation.tasks import Task
 from referral_envs.interfaces.stepper import stepper
@@ -28,17 +33,18 @@ class Job(NamedTuple):
     """Some runs of one agent on one task."""
 
     task: Task
-    contender: Contender
+    source: AgentSource
     runs: tuple[int, ...]
 
     def failure(self, run: int, error: BaseException, prefix: str = "") -> "Failure":
         """An error in one of these runs, in a line."""
         message = " ".join(f"{prefix}{type(error).__name__}: {error}".split())[:400]
         details = "".join(traceback.format_exception(error))
-        return Failure(self.task.info.name, self.contender.label, self.task.run(run).seed, message, details)
+        return Failure(self.task.info.name, self.source.label, self.task.run(run).seed, message, details, error)
 
 
-class Failure(NamedTuple):
+@dataclasses.dataclass
+class Failure:
     """An agent raised, or chose something that is not an action."""
 
     task: str
@@ -46,6 +52,14 @@ class Failure(NamedTuple):
     seed: int
     message: str
     traceback: str
+    error: BaseException | None = dataclasses.field(default=None, compare=False, repr=False)
+    """The exception itself, for `pdb.post_mortem(error.__traceback__)`. One from another process has no frames."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        try:
+            return vars(self) | {"error": pickle.loads(pickle.dumps(self.error))}
+        except Exception:  # the text has to do
+            return vars(self) | {"error": None}
 
     def __str__(self) -> str:
         return f"{self.agent} failed on {self.task} with seed {self.seed}: {self.message}"
@@ -68,21 +82,21 @@ class _Stopwatch:
         self.stopped = stop.is_set if stop else bool
         self.cpu = self.wall = 0.0
 
-    def time(self, learn: Callable[[], None], sit_exams: Callable[[], None] = lambda: None) -> None:
+    def time(self, learn: Callable[[], None], test: Callable[[], None] = lambda: None) -> None:
         wall, cpu = time.perf_counter(), time.thread_time()
         learn()
         self.cpu = time.thread_time() - cpu
-        sit_exams()
+        test()
         self.wall = time.perf_counter() - wall
 
     def time_run(self, simulation: Simulation, finish: Callable[[bool], None]) -> None:
-        """`finish(learning)` plays to the end of the run, and then to the end of each exam."""
+        """`finish(learning)` plays to the end of the run, and then to the end of each test."""
 
-        def sit_exams() -> None:
-            while simulation.next_exam():
+        def test() -> None:
+            while simulation.next_test():
                 finish(False)
 
-        self.time(lambda: finish(True), sit_exams)
+        self.time(lambda: finish(True), test)
 
 
 def play(job: Job, stop: threading.Event | None = None) -> Outcome:
@@ -91,16 +105,19 @@ def play(job: Job, stop: threading.Event | None = None) -> Outcome:
     records: list[Record] = []
     numbers: tuple[int, ...] = job.runs
     try:
-        entrant = job.contender.entrant(task.config)
-        loop = _side_by_side if entrant.is_model else _fused if entrant.is_compiled else _stepwise
-        for numbers in [job.runs] if entrant.is_model else [(number,) for number in job.runs]:
-            simulations = [task.config.start(task.run(each)) for each in numbers]
-            loop(entrant, simulations, watch)
+        factory = job.source.factory(task.game)
+        loop = _side_by_side if factory.is_model else _fused if factory.is_compiled else _stepwise
+        for numbers in [job.runs] if factory.is_model else [(number,) for number in job.runs]:
+            had_torch, simulations = "torch" in sys.modules, [task.game.start(task.run(each)) for each in numbers]
+            loop(factory, simulations, watch)
+            if not had_torch and "torch" in sys.modules:  # the agent has only now imported it, so it was not seeded
+                simulations = [task.game.start(task.run(each)) for each in numbers]
+                loop(factory, simulations, watch)
             records += [_record(*each, watch.cpu / len(numbers)) for each in zip(numbers, simulations, strict=True)]
             if time.monotonic() > began + 3 * JOB_SECONDS:
                 watch.wall = max(watch.wall, (time.monotonic() - began) / len(records) if records[1:] else 0)
                 break
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, bdb.BdbQuit):
         return Outcome(records, interrupted=True)
     except (Exception, SystemExit) as error:
         return Outcome(records, job.failure(numbers[0], error))
@@ -114,15 +131,14 @@ def _record(number: int, simulation: Simulation, seconds: float) -> Record:
         "seed": simulation.run.seed,
         "seconds": seconds,
     }
-    tables: dict[str, Any] = {"curve": simulation.curves(), "score": simulation.exam_scores(), **simulation.details()}
+    tables: dict[str, Any] = {"curve": simulation.curves(), "score": simulation.test_scores(), **simulation.details()}
     return record | {f"{table}.{name}": values for table, columns in tables.items() for name, values in columns.items()}
 
 
-def _fused(entrant: Entrant, simulations: list[Simulation], watch: _Stopwatch) -> None:
-    """Each of these loops plays its runs to the end and through their exams."""
+def _fused(factory: AgentFactory, simulations: list[Simulation], watch: _Stopwatch) -> None:
+    """Each of these loops plays its runs to the end and through their tests."""
     [simulation] = simulations
-    match = Match(simulation, entrant.compiled(simulation.run.length, simulation.run.seed))
-    run = match.run
+    run = simulation.run
 
     def finish(learning: bool) -> None:
         steps, ended = 1, False
@@ -130,21 +146,33 @@ def _fused(entrant: Entrant, simulations: list[Simulation], watch: _Stopwatch) -
             if watch.stopped():
                 raise KeyboardInterrupt
             began = time.perf_counter()
-            ended = run(steps, learning)
+            ended = loop(steps, learning)
             steps = max(1, int(steps * min(_SLICE_SECONDS / (time.perf_counter() - began + 1e-7), 2000)))
 
-    watch.time_run(simulation, finish)
+    with contextlib.ExitStack() as seeding:
+        seeding.enter_context(seeded(run.seed))
+        fused = FusedLoop(simulation, factory.compiled(run.length, run.seed, lambda: simulation))
+        seed_compiled(run.seed)
+        if not IN_PYTHON:  # compiled code has generators of its own thread, so other threads may go ahead
+            seeding.close()
+        loop = fused.run
+        try:
+            watch.time_run(simulation, finish)
+        except IndexError as error:
+            if not IN_PYTHON:
+                error.args = (f"{error}; run with NUMBA_DISABLE_JIT=1 to see the line",)
+            raise
 
 
 def _episodes(simulation: Simulation) -> Iterator[tuple[Any, np.ndarray, dict[str, Any]]]:
     """For each episode that is left: its step function, its first observation and its first info."""
-    step, show = stepper(simulation, simulation.config.simultaneous)
+    step, show = stepper(simulation, simulation.public.simultaneous)
     yield step, *show(False)
     while not simulation.finished:
         yield step, *show(True)
 
 
-def _stepwise(entrant: Entrant, simulations: list[Simulation], watch: _Stopwatch) -> None:
+def _stepwise(factory: AgentFactory, simulations: list[Simulation], watch: _Stopwatch) -> None:
     [simulation] = simulations
 
     def finish(learning: bool) -> None:
@@ -156,21 +184,21 @@ def _stepwise(entrant: Entrant, simulations: list[Simulation], watch: _Stopwatch
                 observation, reward, done, _, info = step(agent.act(observation, info))
                 if learning:
                     agent.observe(observation, reward, info)
-                elif "outcome" in info:  # nor can a function learn from the next call's arguments
-                    info = simulation.config.own_view(observation, info, info["expert"])[1]
+                else:  # nor can a function learn from the next call's arguments
+                    info = simulation.public.own_view(observation, info, simulation.public.mover(info))[1]
 
-    with _seeded(simulation.run.seed):
-        agent = entrant.stepwise(simulation.run.length, simulation.run.seed, lambda: simulation)
+    with all_seeded(simulation.run.seed):
+        agent = factory.stepwise(simulation.run.length, simulation.run.seed, lambda: simulation)
         _ = simulation.play, simulation.present  # compiling is not the agent's time
         watch.time_run(simulation, finish)
 
 
-def _side_by_side(entrant: Entrant, simulations: list[Simulation], watch: _Stopwatch) -> None:
+def _side_by_side(factory: AgentFactory, simulations: list[Simulation], watch: _Stopwatch) -> None:
     """A model's runs share its forward passes. A run that has ended keeps its row, so the batch never changes."""
-    config, n = entrant.config, len(simulations)
-    player = entrant.player([simulation.run.seed for simulation in simulations], config.n_movers)
-    observations = np.zeros((n, config.n_movers * config.observation_size), np.float32)
-    masks = None if config.simultaneous else np.ones((n, config.n_actions), np.int8)
+    game, config, n = factory.game, factory.game.config, len(simulations)
+    player = factory.player([simulation.run.seed for simulation in simulations], game.n_movers)
+    observations = np.zeros((n, game.n_movers * config.observation_size), np.float32)
+    masks = None if game.simultaneous else np.ones((n, config.n_actions), np.int8)
     episodes = [_episodes(simulation) for simulation in simulations]
     steps: dict[int, Any] = {}
     starts = np.ones(n, bool)
@@ -182,7 +210,7 @@ def _side_by_side(entrant: Entrant, simulations: list[Simulation], watch: _Stopw
 
     def next_episode(row: int) -> None:
         following = next(episodes[row], None)
-        if following is None and simulations[row].next_exam():
+        if following is None and simulations[row].next_test():
             episodes[row] = _episodes(simulations[row])
             following = next(episodes[row])
         elif following is not None:
@@ -203,20 +231,8 @@ def _side_by_side(entrant: Entrant, simulations: list[Simulation], watch: _Stopw
             actions = player.act(observations, masks, starts)
             starts[:] = False
             for row, step in list(steps.items()):
-                observation, _, done, _, info = step(actions[row] if config.simultaneous else actions[row, 0])
+                observation, _, done, _, info = step(actions[row] if game.simultaneous else actions[row, 0])
                 next_episode(row) if done else show(row, observation, info)
 
-    watch.time(finish)
-
-
-@contextlib.contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """Seed the global generators for one run, so that an agent that uses them is reproducible, and then put them back."""
-    states = random.getstate(), np.random.get_state()
-    random.seed(seed)
-    np.random.seed(divmod(seed, 2**32))
-    try:
-        yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
+    with all_seeded(simulations[0].run.seed):
+        watch.time(finish)

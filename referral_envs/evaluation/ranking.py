@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from referral_envs.core.agent import FAMILIES, SHARING
+from referral_envs.core.agent import SHARING
 from referral_envs.evaluation import statistics
 from referral_envs.evaluation.entries import Entry
 
@@ -127,8 +127,11 @@ class Standings:
 
 def standings(entries: Sequence[Entry]) -> dict[str, Standings]:
     """The standings of each family that was played."""
-    groups = {family: [entry for entry in entries if entry.task.family == family] for family in FAMILIES}
-    return {family: Standings(group) for family, group in groups.items() if group}
+    order = {"referral": 0, "bandit": 1, "mdp": 2}
+    played = sorted(
+        {entry.task.family for entry in entries}, key=lambda family: (order.get(family, len(order)), family)
+    )
+    return {family: Standings([entry for entry in entries if entry.task.family == family]) for family in played}
 
 
 def frame(families: dict[str, Standings], part: str) -> pd.DataFrame:

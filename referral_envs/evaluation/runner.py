@@ -15,16 +15,17 @@ from joblib import cpu_count
 from rich import progress as bars
 from rich.console import Console
 
-from referral_envs.agents.contender import Contender, Entrant
+from referral_envs._jit.fingerprint import fingerprint
+from referral_envs._jit.functions import IN_PYTHON
+from referral_envs.agents.factory import AgentFactory, AgentSource
 from referral_envs.core.errors import InputError
-from referral_envs.core.fingerprint import fingerprint
-from referral_envs.core.limits import check_memory, free_memory
 from referral_envs.core.settings import Setting, Within
 from referral_envs.evaluation import workers
 from referral_envs.evaluation.entries import Entry
 from referral_envs.evaluation.jobs import JOB_SECONDS, Failure, Job, Outcome, play
 from referral_envs.evaluation.store import Store
 from referral_envs.evaluation.tasks import Task
+from referral_envs.system.limits import check_memory, free_memory
 
 MODEL_BATCH = 32
 """How many runs share a model's forward passes. It is fixed, so that rounding cannot depend on the workers."""
@@ -36,8 +37,8 @@ class _Pair:
     """An entry and what is needed to fill it."""
 
     task: Task
-    contender: Contender
-    entrant: Entrant
+    source: AgentSource
+    factory: AgentFactory
     entry: Entry
     failed: bool = False
     pace: float = 0.0
@@ -52,7 +53,7 @@ class _Pair:
     def jobs(self, n_workers: int) -> list[Job]:
         """The missing runs in blocks; only a first block while the pace is unknown."""
         missing = self.missing
-        if self.entrant.is_model:
+        if self.factory.is_model:
             blocks = [
                 range(first, min(first + MODEL_BATCH, self.task.runs))
                 for first in range(0, self.task.runs, MODEL_BATCH)
@@ -61,11 +62,14 @@ class _Pair:
         else:
             size = max(1, min(int(JOB_SECONDS / self.pace), math.ceil(len(missing) / n_workers))) if self.pace else 1
             chosen = [missing[first : first + size] for first in range(0, len(missing), size)]
-        return [Job(self.task, self.contender, tuple(runs)) for runs in (chosen if self.pace else chosen[:1])]
+        return [Job(self.task, self.source, tuple(runs)) for runs in (chosen if self.pace else chosen[:1])]
 
 
 class Runner:
-    """Compiled agents run on threads, and Python agents on processes once there is enough work to pay for them."""
+    """Compiled agents run on threads, and Python agents on processes once there is enough work to pay for them.
+
+    With nothing compiled, everything runs in the caller's thread, where a debugger can stop it.
+    """
 
     def __init__(
         self,
@@ -75,15 +79,16 @@ class Runner:
         progress: bool = True,
     ) -> None:
         self.workers: int = Setting("jobs", Annotated[int, Within(1, 4096)] | None).checked(jobs) or cpu_count()
+        self.workers = 1 if IN_PYTHON else self.workers
         self.scheduler, self.store = scheduler, None if out is None else Store(out)
         self.console = Console(stderr=True, quiet=not progress, markup=False, highlight=False)
         self.failures: list[Failure] = []
 
-    def run(self, work: Sequence[tuple[Task, Contender]]) -> list[Entry]:
+    def run(self, work: Sequence[tuple[Task, AgentSource]]) -> list[Entry]:
         """An entry for each pair. Those whose agent failed are unfinished, and `failures` says why."""
         kept = sum(task.runs * (3000 + 80 * len(task.at) + 50 * task.config.n_seats) for task, _ in work)
         check_memory(kept, f"keeping the results of {sum(task.runs for task, _ in work):,} runs")
-        pairs = [self._pair(task, contender) for task, contender in work]
+        pairs = [self._pair(task, source) for task, source in work]
         largest = max((task.config.footprint()[0] for task, _ in work), default=1)
         self.workers = max(1, min(self.workers, int(free_memory() // max(largest, 1))))
         if self.store:
@@ -100,7 +105,7 @@ class Runner:
             transient=True,
             redirect_stdout=False,
             redirect_stderr=False,
-            disable=not self.console.is_terminal or self.console.quiet,
+            disable=not self.console.is_terminal or self.console.quiet or IN_PYTHON,
         )
         self._left = self._total = sum(len(pair.missing) for pair in pairs)
         self._line, self._reported = self._bar.add_task("compiling and timing", total=self._total), time.monotonic()
@@ -115,25 +120,29 @@ class Runner:
                 self._round(pairs, cluster)
         return [pair.entry for pair in pairs]
 
-    def _pair(self, task: Task, contender: Contender) -> _Pair:
-        entrant, key = contender.entrant(task.config), ""
+    def _pair(self, task: Task, source: AgentSource) -> _Pair:
+        factory, key = source.factory(task.game), ""
         if self.store:
-            code = _code(type(task.config)), _code(play), entrant.digest()
-            key = fingerprint([task.info.digest, *code, entrant.settings, entrant.sharing])[:24]
-        facts = entrant.settings, entrant.sharing, entrant.sees_truth, task.runs, key
-        return _Pair(task, contender, entrant, Entry(task.info, contender.label, *facts))
+            code = (
+                _code((task.game.family.simulation, task.game.family.public, task.game.family.team, type(task.config))),
+                _code(play),
+                factory.digest(),
+            )
+            key = fingerprint([task.info.digest, *code, factory.settings, factory.sharing])[:24]
+        facts = factory.settings, factory.sharing, factory.sees_truth, task.runs, key
+        return _Pair(task, source, factory, Entry(task.info, source.label, *facts))
 
     def _round(self, pairs: list[_Pair], cluster: futures.Executor | None) -> None:
         """Play the jobs that the pairs have now."""
         work = [(pair, job) for pair in pairs for job in pair.jobs(self.workers)]
         if cluster is not None:
             return self._gather(cluster, work)
+        python = [each for each in work if IN_PYTHON or not each[0].factory.is_compiled]
         with workers.threads(self.workers) as (threads, stop):
-            self._gather(threads, [each for each in work if each[0].entrant.is_compiled], stop)
-        python = [each for each in work if not each[0].entrant.is_compiled]
+            self._gather(threads, [each for each in work if each[0].factory.is_compiled and not IN_PYTHON], stop)
         seconds = sum(pair.pace * len(job.runs) for pair, job in python)
         if (self.workers > 1 and seconds > _WORTH_PROCESSES) or any(pair.losses for pair in pairs):
-            sent = {pair for pair in pairs if not pair.entrant.is_compiled and workers.travels(pair.contender)}
+            sent = {pair for pair in pairs if not pair.factory.is_compiled and workers.travels(pair.source)}
             # A dead worker takes its pool with it. Whoever was in that pool then gets one alone, to find the culprit.
             for group in [{pair for pair in sent if not pair.losses}, *({pair} for pair in sent if pair.losses)]:
                 if jobs := [each for each in python if each[0] in group]:

@@ -20,13 +20,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-import referral_envs
+from referral_envs._jit.fingerprint import fingerprint
 from referral_envs.core.errors import InputError
-from referral_envs.core.files import write_text, write_whole
-from referral_envs.core.fingerprint import fingerprint
 from referral_envs.evaluation.entries import Entry
 from referral_envs.evaluation.jobs import Record
 from referral_envs.evaluation.tasks import TaskInfo
+from referral_envs.system.files import write_text, write_whole
+from referral_envs.version import VERSION
 
 FORMAT = 1
 
@@ -40,7 +40,7 @@ class Store:
     def declare(self, entry: Entry) -> None:
         """Record that these runs are wanted. Of the finished entries for a task and agent, the latest counts."""
         versions = {name: metadata.version(name) for name in ("numpy", "numba", "gymnasium")}
-        versions |= {"referral-envs": referral_envs.__version__, "python": platform.python_version()}
+        versions |= {"referral-envs": VERSION, "python": platform.python_version()}
         fields = {
             field.name: getattr(entry, field.name) for field in dataclasses.fields(entry) if field.name != "records"
         }

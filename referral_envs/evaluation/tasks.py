@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from referral_envs import catalog
+from referral_envs._jit.fingerprint import fingerprint
+from referral_envs.core.config import FIRST_TEST_INSTANCE, Run
 from referral_envs.core.errors import InputError
-from referral_envs.core.fingerprint import fingerprint
-from referral_envs.core.ledger import spread
+from referral_envs.core.metrics import spread
 from referral_envs.core.settings import checked_int
-from referral_envs.core.simulation import FIRST_TEST_INSTANCE, Run
 
 MAX_RUNS, MAX_SEED, MAX_CHECKPOINTS = 10**6, 2**32 - 1, 10_000
 
@@ -58,12 +58,13 @@ class Task:
             raise InputError("env_kwargs must be a dict of the env's keywords")
         entry, keywords = catalog.find(env_id), dict(keywords or {})
         if entry.one_seat:
-            whole = next(other.id for other in catalog.CATALOG.values() if other.config == entry.config)
+            whole = entry.record.one_seat[entry.id]
             raise InputError(f"{entry.id} is one seat of {whole}: evaluate there, and the agent plays every seat")
         self.runs: int = checked_int("runs", runs, 1, MAX_RUNS)
         self.seed: int = checked_int("seed", seed, 0, MAX_SEED)
         episodes = None if episodes is None else checked_int("episodes", episodes, 1, 10**9)
-        self.config = config = entry.config_class()(**keywords)
+        self.game = entry.game(keywords)
+        self.config = config = self.game.config
         self.length = config.length(episodes)
         self.at = _checkpoints(at, self.length, config.time_unit)
         self.training, self.pinned = training, config.instance if "instance" in keywords else None
@@ -82,17 +83,13 @@ class Task:
         shown = {name: plain[name] if name in plain else _described(value) for name, value in keywords.items()}
         shown |= {"instance": self.pinned} if "instance" in keywords else {}
         parts = entry.id, entry.family, config.time_unit, shown, list(self.at), self.seed, episodes
-        self.info = TaskInfo(name or entry.id, *parts, reference or REFERENCES[entry.family], digest[:16])
+        self.info = TaskInfo(name or entry.id, *parts, reference or entry.record.reference, digest[:16])
 
     def run(self, number: int) -> Run:
         """The run with this number."""
         seed = self.seed * MAX_RUNS + number
         instance = seed % FIRST_TEST_INSTANCE if self.training else FIRST_TEST_INSTANCE + seed
         return Run(instance if self.pinned is None else self.pinned, seed, self.at, self.at[-1], self.length)
-
-
-REFERENCES = {"referral": "diel", "bandit": "robust-agg-ts", "mdp": "multi-task-euler"}
-"""The papers' best agent in each family."""
 
 
 def _checkpoints(at: Any, length: int, unit: str) -> tuple[int, ...]:

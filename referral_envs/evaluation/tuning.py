@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from referral_envs.agents.contender import Contender
+from referral_envs.agents.factory import AgentSource
 from referral_envs.core.errors import InputError, require
 from referral_envs.core.settings import Search, Setting, checked_int
 from referral_envs.evaluation.evaluate import run
@@ -22,8 +22,8 @@ def tune(tasks: Sequence[Task], agent: str, trials: int, seed: int, runner: Runn
     Settings marked with `Search` are drawn by Optuna's random sampler, to three significant digits.
     """
     trials = checked_int("trials", trials, 1, 100_000)
-    base = Contender(agent)
-    target = base.entrant(tasks[0].config).target
+    base = AgentSource(agent)
+    target = base.factory(tasks[0].game).target
     declared = target.settings() if hasattr(target, "settings") else {}
     spaces = {name: each for name, each in declared.items() if each.mark(Search) and name not in base.settings}
     if not spaces:
@@ -38,7 +38,7 @@ def tune(tasks: Sequence[Task], agent: str, trials: int, seed: int, runner: Runn
         trial = study.ask()
         settings = {name: _suggest(trial, setting) for name, setting in spaces.items()}
         drawn[",".join([agent, *(f"{name}={json.dumps(value)}" for name, value in settings.items())])] = settings
-    results = run([(task, Contender(text)) for text in drawn for task in tasks], runner)
+    results = run([(task, AgentSource(text)) for text in drawn for task in tasks], runner)
     rows = []
     for text in results.agents:
         regrets = [entry.metric("regret").mean() for entry in results.select(agent=text).entries]

@@ -4,10 +4,10 @@ import re
 from itertools import islice
 from pathlib import Path
 
-from referral_envs.core.columns import Column, sheet_columns
 from referral_envs.core.errors import InputError
-from referral_envs.core.sheets import Sheet, fold, is_number, open_text, reading
 from referral_envs.experts.layout import Wanted
+from referral_envs.readers.columns import Column, sheet_columns
+from referral_envs.readers.sheets import Sheet, fold, is_number, open_text, reading
 
 RUNS = "algorithm_runs.arff"
 

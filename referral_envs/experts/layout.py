@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from referral_envs.core.columns import Column
 from referral_envs.core.errors import InputError, unknown
-from referral_envs.core.sheets import HEAD, Row, Sheet, fold, is_number, usual_width
+from referral_envs.readers.columns import Column
+from referral_envs.readers.sheets import HEAD, Row, Sheet, fold, is_number, usual_width
 
 ROLES = ("expert", "topic", "task", "reward", "runtime", "runstatus", "cost")
 TASK_NAMES = [stem + end for end in ("id", "name", "") for stem in ("task", "instance", "problem", "question")]
@@ -28,7 +28,7 @@ Wanted = dict[str, Any]  # our name -> the user's; None for no such column; for 
 
 
 @dataclass
-class Layout:
+class TableLayout:
     roles: dict[str, Column]
     wide: list[Column]  # one for each expert; empty in a tidy table
 
@@ -72,7 +72,7 @@ def find_header(sheet: Sheet, wanted: Wanted) -> Row:
     return rows[full]
 
 
-def find_layout(table: Sequence[Column], wanted: Wanted, timed: bool) -> Layout:
+def find_layout(table: Sequence[Column], wanted: Wanted, timed: bool) -> TableLayout:
     """Give the columns their roles. `timed` says that there is a cutoff, so that the results are run times."""
     source, listed = table[0].source, wanted.get("expert")
     roles = {role: _named(table, name) for role, name in wanted.items() if isinstance(name, str)}
@@ -116,7 +116,7 @@ def find_layout(table: Sequence[Column], wanted: Wanted, timed: bool) -> Layout:
             raise InputError(f"{source} has no {role!r} column; if {near.name!r} is meant, set {fix}")
         if needed and role not in roles:
             raise InputError(f'{source} has no {role!r} column, only {headers}; name it with columns={{"{role}": ...}}')
-    return Layout(roles, [])
+    return TableLayout(roles, [])
 
 
 def not_wide(column: Column, detail: str, blame: bool = True) -> InputError:
@@ -128,7 +128,7 @@ def not_wide(column: Column, detail: str, blame: bool = True) -> InputError:
     )
 
 
-def _wide(roles: dict[str, Column], experts: list[Column], wanted: Wanted) -> Layout:
+def _wide(roles: dict[str, Column], experts: list[Column], wanted: Wanted) -> TableLayout:
     source = experts[0].source
     for role in roles.keys() - {"topic", "task"}:
         if role in wanted or not wanted.get("expert"):
@@ -136,7 +136,7 @@ def _wide(roles: dict[str, Column], experts: list[Column], wanted: Wanted) -> La
     for name, count in Counter(unicodedata.normalize("NFC", str(column.name)) for column in experts).items():
         if not name or count > 1:
             raise InputError(f"{source} has {count} column(s) named {name!r}; each expert's needs a name of its own")
-    return Layout({role: roles[role] for role in ("topic", "task") if role in roles}, experts)
+    return TableLayout({role: roles[role] for role in ("topic", "task") if role in roles}, experts)
 
 
 def _named(table: Sequence[Column], name: str, exact: bool = True) -> Column:

@@ -14,9 +14,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from referral_envs.core.columns import BOOLEANS, Column, encode, frame_columns, sheet_columns, to_numbers
 from referral_envs.core.errors import InputError
-from referral_envs.core.sheets import (
+from referral_envs.experts.aslib import read_scenario
+from referral_envs.experts.layout import TableLayout, Wanted, find_header, find_layout, not_wide, parse_columns
+from referral_envs.readers.columns import BOOLEANS, Column, encode, frame_columns, sheet_columns, to_numbers
+from referral_envs.readers.sheets import (
     HEAD,
     MISSING,
     SUMMARIES,
@@ -28,8 +30,6 @@ from referral_envs.core.sheets import (
     read_json,
     reading,
 )
-from referral_envs.experts.aslib import read_scenario
-from referral_envs.experts.layout import Layout, Wanted, find_header, find_layout, not_wide, parse_columns
 
 STATUSES = ("ok", "timeout", "memout", "not_applicable", "crash", "other")
 Floats = NDArray[np.float64]
@@ -151,7 +151,7 @@ def _load(source: Any, wanted: Wanted, cutoff: float | None) -> tuple[list[Colum
     return frame_columns(source, name), wanted, cutoff, ""
 
 
-def _topics(layout: Layout, tasks: Names | None, pattern: re.Pattern[str] | None, rows: int) -> Names:
+def _topics(layout: TableLayout, tasks: Names | None, pattern: re.Pattern[str] | None, rows: int) -> Names:
     if pattern is None:
         return layout.roles["topic"].names() if "topic" in layout.roles else (pa.array(["all"]), np.zeros(rows, "i4"))
     if tasks is None:
@@ -184,7 +184,9 @@ def _tidy_rewards(roles: dict[str, Column], cutoff: float | None, separator: str
     return _reward(column, value, cutoff)
 
 
-def _wide_rewards(layout: Layout, tasks: Names | None, cutoff: float | None, separator: str, guessed: bool) -> Floats:
+def _wide_rewards(
+    layout: TableLayout, tasks: Names | None, cutoff: float | None, separator: str, guessed: bool
+) -> Floats:
     """Rewards [rows, experts], NaN where missing. A `guessed` layout is refused if the cells speak against it."""
     experts = layout.wide
     try:

@@ -7,12 +7,15 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
+from referral_envs.core.errors import InputError
+from referral_envs.core.public import Info, shared
 from referral_envs.core.settings import Setting, Within
 from referral_envs.interfaces.rendering import METADATA, Renderer
-from referral_envs.interfaces.session import Session
+from referral_envs.interfaces.session import Independent, Session
+from referral_envs.interfaces.stepper import Show, Step, stepper
 
 
-class Roster:
+class Roster(Independent):
     """A fixed roster of agents, one for each seat: a newcomer takes over a seat and its name."""
 
     metadata = METADATA
@@ -25,16 +28,17 @@ class Roster:
         self.max_cycles = Setting("max_cycles", Annotated[int, Within(1, 2**62)] | None).checked(max_cycles)
         """Truncate an episode after so many steps of the simulation."""
         self.session = Session(env_id, keywords, self._in_rounds)
-        config = self.session.config
-        self.metadata = METADATA | {"name": env_id, "is_parallelizable": config.simultaneous}
-        self.possible_agents = [f"{config.seat_name}_{seat}" for seat in range(config.n_seats)]
-        if getattr(config, "router", False):
-            self.possible_agents[-1] = "router"
+        if self.session.seat is not None or (self._in_rounds and not self.session.game.simultaneous):
+            raise InputError(f"{env_id} has no {type(self).__name__}: it is one seat, or its family has no rounds")
+        in_turns = self.session.in_rounds or not self.session.game.simultaneous
+        self.metadata = METADATA | {"name": env_id, "is_parallelizable": not in_turns}
+        self.possible_agents = self.session.config.agent_names
+        self._nobody = dict.fromkeys(self.possible_agents, False)
+        self._public: Any = None
         self.agents: list[str] = []
         self._random: np.random.Generator | None = None
         self._steps = 0
-        self._hot: Any = None
-        """Whatever functions a subclass has bound to the simulation. Copies bind their own."""
+        self._hot: tuple[Step, Show] | None = None
 
     @property
     def problem(self) -> Any:
@@ -44,7 +48,7 @@ class Roster:
     @functools.cached_property
     def observation_spaces(self) -> dict[str, spaces.Box]:
         """Each agent's observation space."""
-        return dict.fromkeys(self.possible_agents, self.session.config.spaces(False)[0])
+        return dict.fromkeys(self.possible_agents, self.session.game.spaces(False)[0])
 
     @functools.cached_property
     def action_spaces(self) -> dict[str, spaces.Space[Any]]:
@@ -68,23 +72,34 @@ class Roster:
         """Everything that the agents have observed between them, and nothing of the truth."""
         if self.session.simulation is None:
             raise ResetNeeded("call reset() before state()")
-        return self.session.simulation.public_state()
+        return self.session.simulation.state()
 
     def render(self) -> Any:
         """A picture, text, or nothing, as `render_mode` says."""
-        return self._renderer.render(self.session.simulation)
+        return self._renderer.render(self.session)
 
     def close(self) -> None:
         """Close the window, if there is one."""
         self._renderer.close()
 
-    def _reset(self, seed: int | None, options: dict[str, Any] | None) -> None:
+    def _reset(self, seed: int | None, options: dict[str, Any] | None) -> tuple[np.ndarray, Info]:
+        """The first observation and info. There are no `agents` until the caller has finished the reset."""
         seed, instance = self.session.checked(seed, options)
         if seed is not None or self._random is None:
             self._random = np.random.default_rng(seed)
-        if self.session.reset(seed, instance, self._random):
-            self._hot = None
-        self.agents, self._steps = self.possible_agents.copy(), 0
+        self.agents, self._steps = [], 0
+        self.session.reset(seed, instance, self._random)
+        same = self._public is self.session.simulation.public
+        observations, info = (self._hot if self._hot and same else self._bind())[1](False)
+        if self.render_mode == "human":
+            self.render()
+        return observations, self._no_news | info
+
+    def _bind(self) -> tuple[Step, Show]:
+        simulation = self.session.simulation
+        self._hot, self._public = stepper(simulation, self.session.game.simultaneous), simulation.public
+        self._no_news = shared(self._public.no_news())
+        return self._hot
 
     def _count_step(self) -> bool:
         """Count a step of the simulation, show it if a human is watching, and return whether that was the last allowed."""

@@ -1,11 +1,14 @@
 """Stable-Baselines3's own kind of vector env, and a callback that logs this suite's metrics."""
 
+import functools
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from referral_envs.agents.attach import info_of
 from referral_envs.core.errors import InputError, require
 from referral_envs.interfaces.vector import VectorEnv
 
@@ -21,27 +24,48 @@ class SB3VecEnv(sb3.common.vec_env.VecEnv):
     """`num_envs` copies of an id, batched natively. MaskablePPO finds its masks.
 
     With `shared`, each player of each copy is a row with its own reward, so that one policy learns to play every seat.
-    A referral env is that already: its row is whichever expert holds the task. An episode's last info has
+    An env in which one seat moves at a time is that already: its row is whichever seat moves. An episode's last info has
     `collective_regret`, `task_accuracy` and SB3's `episode` statistics; infos carry nothing else, for speed.
     """
 
+    _batched_infos: dict[int, dict[str, Any]]
+
     def __init__(self, env_id: str, num_envs: int = 1, shared: bool = False, **keywords: Any) -> None:
         self.env = VectorEnv(env_id, num_envs, AutoresetMode.SAME_STEP, **keywords)
-        session = self.env.sessions[0]
-        self._seats = session.config.n_movers if shared and session.seat is None else 1
-        self._split = shared and session.seat is None and session.config.simultaneous
-        spaces = session.config.spaces(session.seat is None and not shared)
-        super().__init__(self.env.num_envs * self._seats, *spaces)
+        session = self.env.copies[0].session
+        self._split = shared and session.seat is None and session.game.simultaneous
+        self._seats = session.game.n_movers if self._split else 1
+        self.observation_space, self.action_space = session.game.spaces(session.seat is None and not shared)
+        self.num_envs = self.env.num_envs * self._seats
+        super().__init__(self.num_envs, self.observation_space, self.action_space)
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
-        self._actions = np.zeros(0)
+        self._actions, self._figures, self._began = np.zeros(0), np.zeros((self.env.num_envs, 3)), time.time()
+        self.env.sums.append(self._figures)
+
+    @property
+    def reset_infos(self) -> list[dict[str, Any]]:
+        """Each row's info at its last reset. They are taken out of the batch's only when asked for."""
+        for row, info in self._batched_infos.items():
+            own = info_of(info, row // self._seats)
+            self._reset_infos[row] = {name: value for name, value in own.items() if not name.startswith("final_")}
+        self._batched_infos = {}
+        return self._reset_infos
+
+    @reset_infos.setter
+    def reset_infos(self, infos: list[dict[str, Any]]) -> None:
+        self._reset_infos, self._batched_infos = infos, {}
 
     def reset(self) -> np.ndarray:
         """Reset every copy: copy i with the seed + i, if `seed` has been called."""
         seed, options = self._seeds[0], self._options[:: self._seats]
         alike = all(each == options[0] for each in options)
-        observations, _ = self.env.reset(seed=seed, options=options[0] if alike else None)
+        observations, info = self.env.reset(seed=seed, options=options[0] if alike else None)
+        infos = [info] * len(options)
         for copy, own in enumerate([] if alike else options):
-            observations, _ = self.env.reset(seed=seed, options=own | {"reset_mask": np.arange(len(options)) == copy})
+            observations, infos[copy] = self.env.reset(
+                seed=seed, options=own | {"reset_mask": np.arange(len(options)) == copy}
+            )
+        self._batched_infos = {row: infos[row // self._seats] for row in range(self.num_envs)}
         self._reset_seeds()
         self._reset_options()
         self._returns[:] = self._lengths[:] = 0
@@ -51,39 +75,51 @@ class SB3VecEnv(sb3.common.vec_env.VecEnv):
         self._actions = np.asarray(actions).reshape(self.env.action_space.shape or ())
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
-        observations, rewards, ended, _, info = self.env.step(self._actions)
+        observations, rewards, terminated, truncated, info = self.env.step(self._actions)
         if self._split:
             rewards = info.get("final_info", info)["rewards"].reshape(-1)
         self._returns += rewards
         self._lengths += 1
-        dones = np.repeat(ended, self._seats)
+        dones = np.repeat(terminated | truncated, self._seats)
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         for row in np.flatnonzero(dones).tolist():
             copy, seat = divmod(row, self._seats)
-            infos[row] = dict(zip(METRICS, self.env.figures[copy].tolist(), strict=True)) | {
-                "terminal_observation": info["final_obs"][copy].reshape(self._seats, -1)[seat],
-                "TimeLimit.truncated": False,
-                "episode": {"r": float(self._returns[row]), "l": int(self._lengths[row])},
+            (regret, hits, chances), self._batched_infos[row] = self._figures[copy].tolist(), info
+            episode = {
+                "r": round(float(self._returns[row]), 6),
+                "l": int(self._lengths[row]),
+                "t": round(time.time() - self._began, 6),
             }
-        self._returns[dones] = self._lengths[dones] = 0
+            infos[row] = {
+                METRICS[0]: regret,
+                METRICS[1]: hits / max(chances, 1),
+                "terminal_observation": info["final_obs"][copy].reshape(self._seats, -1)[seat],
+                "TimeLimit.truncated": not terminated[copy],
+                "episode": episode,
+            }
+        if "final_obs" in info:
+            self._returns[dones] = self._lengths[dones] = self._figures[:] = 0
         return observations.reshape(self.num_envs, -1), rewards.astype(np.float32), dones, infos
 
     def env_method(self, method_name: str, *method_args: Any, indices: Any = None, **method_kwargs: Any) -> list[Any]:
-        """`action_masks` and `render` are the methods that the rows have."""
-        if method_name == "action_masks":
+        if method_name == "action_masks":  # MaskablePPO asks at every step
             masks = self.env.action_masks().reshape(self.num_envs, -1)
             return list(masks if indices is None else masks[list(self._get_indices(indices))])
-        found = self.env.call(method_name, *method_args)
-        return [found[row // self._seats] for row in self._get_indices(indices)]
+        if method_name in ("reset", "step"):
+            raise InputError(f"the rows cannot {method_name} on their own: call {method_name}() on the SB3VecEnv")
+        return [method(*method_args, **method_kwargs) for method in self.get_attr(method_name, indices)]
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        if attr_name == "problem":
-            return [self.env.sessions[row // self._seats].problem for row in self._get_indices(indices)]
-        owner = self if attr_name in ("observation_space", "action_space") else self.env
-        return [getattr(owner, attr_name) for _ in self._get_indices(indices)]
+        rows = self._get_indices(indices)
+        if attr_name in ("observation_space", "action_space"):
+            return [getattr(self, attr_name) for _ in rows]
+        if attr_name == "action_masks" and self._split:
+            return [functools.partial(np.ones, self.action_space.n, bool) for _ in rows]  # type: ignore[attr-defined]
+        return [getattr(self.env.copies[row // self._seats], attr_name) for row in rows]
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        raise InputError(f"{attr_name} cannot be set on a running env: give keywords when making it")
+        copies = [row // self._seats for row in self._get_indices(indices)]
+        self.env.set_attr(attr_name, [value] * len(copies), copies)
 
     def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:
         """It does what `Monitor` does, and has no wrappers."""

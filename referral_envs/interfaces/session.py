@@ -1,20 +1,39 @@
-"""What every env has behind it: a config, the present run, and the rules for going from one run to the next."""
+"""What every env has behind it: a game, the present run, and the rules for going from one run to the next."""
 
+import copy
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from gymnasium.error import ResetNeeded
 
 from referral_envs import catalog
+from referral_envs.core.config import FIRST_TEST_INSTANCE, Instance, Run
 from referral_envs.core.errors import InputError
-from referral_envs.core.game import Game
-from referral_envs.core.ledger import spread
-from referral_envs.core.settings import Setting
-from referral_envs.core.simulation import FIRST_TEST_INSTANCE, Config, Instance, Run, Simulation
-from referral_envs.core.streams import key
+from referral_envs.core.family import Game
+from referral_envs.core.metrics import spread
+from referral_envs.core.settings import Setting, checked_int
+from referral_envs.core.simulation import Simulation, Steppable
+from referral_envs.toolkit import key
 
+Row = dict[str, Any]
 _ENDLESS = 10**12
 _INSTANCE = Setting("instance", Instance | None)
+
+
+@dataclass
+class Watch:
+    """What a metric wrapper has yet to report. Wrappers beneath it may reset the env without its knowing."""
+
+    logs: bool
+    figures: list[float] | None = None
+    """The sum over episodes that have ended unreported."""
+    settled: bool = False
+    """Whether the present episode has been reported, or given up by the wrapper's own reset."""
+    rows: list[Row] = field(default_factory=list)
+    """Those of earlier runs that are not logged yet."""
+    n_logged: int = 0
+    """How many of the present run's are."""
 
 
 class Session:
@@ -23,20 +42,23 @@ class Session:
     def __init__(self, env_id: str, keywords: dict[str, Any], in_rounds: bool = False) -> None:
         entry, keywords = catalog.find(env_id), dict(keywords)
         seating = {name: keywords.pop(name) for name in ("seat", "teammates") if entry.one_seat and name in keywords}
-        self.config: Config = entry.config_class()(**keywords)
-        self.in_rounds = in_rounds and not self.config.simultaneous
+        self.game = entry.game(keywords, in_rounds)
+        self.config, self.in_rounds = self.game.config, self.game.family is not entry.record
         self.seat: int | None = None
         if entry.one_seat:
-            from referral_envs.interfaces.seat import Seating
+            from referral_envs.agents.factory import AgentSource
 
-            self._seating = Seating(self.config, **seating)
-            self.seat = self._seating.seat
+            self.seat = checked_int("seat", seating.get("seat", 0), 0, self.config.n_seats - 1)
+            self._teammates = AgentSource(seating.get("teammates", "random")).factory(self.game)
         self.instance = self.config.instance
         self.simulation: Simulation = None  # type: ignore[assignment]
-        self.game: Game = None  # type: ignore[assignment]
-        self._records_history = False
-        self._n_runs = self._n_episodes = 0
-        self._earlier_rows: list[dict[str, Any]] = []
+        self.stepped: Steppable = None  # type: ignore[assignment]
+        """The simulation, or the one seat of it."""
+        self.row = 0
+        """Its place in a vector env."""
+        self.watches: tuple[Watch, ...] = ()
+        self._n_runs = self._n_problems = self._n_simulations = 0
+        self._earlier_rows: tuple[Row, ...] = ()
 
     @property
     def problem(self) -> Any:
@@ -45,7 +67,7 @@ class Session:
             return self.simulation.problem
         if self.instance is None and not self.config.one_problem:
             raise ResetNeeded("there is no problem before the first reset, unless instance is set")
-        return self.config.start(self._run(self.instance or 0, 0)).problem
+        return self.game.start(self._run(self.instance or 0, 0)).problem
 
     @property
     def continues(self) -> bool:
@@ -59,53 +81,111 @@ class Session:
         instance = _INSTANCE.checked(options["instance"]) if options and "instance" in options else self.instance
         return None if seed is None else int(seed), instance
 
-    def reset(self, seed: int | None, instance: int | None, random: np.random.Generator) -> bool:
-        """Start the next episode, with `checked` arguments. Returns whether `game` is a new object."""
+    def reset(self, seed: int | None, instance: int | None, random: np.random.Generator) -> None:
+        """Start the next episode, with `checked` arguments. If that fails, the session stays as it was."""
         if seed is None and instance == self.instance and self.continues:
-            self.game.restart()
-            return False
-        figures = np.nan if self.simulation is None else self.figures()
-        if seed is None and self.simulation is not None:
-            self._earlier_rows += self._rows() if self._records_history else []
-            self._n_episodes += 1
-        else:
-            self._earlier_rows, self._n_runs, self._n_episodes = [], self._n_runs + 1, 0
-        self.instance, seed = instance, int(random.integers(2**62)) if seed is None else seed
+            self.leave_episode()
+            self.stepped.present(True)
+            return
+        new_run = seed is not None or self.simulation is None
+        seed = int(random.integers(2**62)) if seed is None else seed
         run = self._run(key("instance", seed) % FIRST_TEST_INSTANCE if instance is None else instance, seed)
-        self.game = self.simulation = (self.config.start_rounds if self.in_rounds else self.config.start)(run)  # type: ignore[attr-defined]
+        stepped: Any
+        stepped = simulation = self.game.start(run)
         if self.seat is not None:
-            self.game = self._seating.game(self.simulation)
-        self.simulation.figures[:] = figures
-        return True
+            from referral_envs.agents.teammates import teammates
+
+            stepped = self.game.family.seat(simulation, teammates(self._teammates, simulation), self.seat)
+            stepped.begin()
+        self.leave_episode()
+        for watch in self.watches if new_run else ():
+            watch.rows, watch.n_logged = self._unlogged(watch), 0
+        self._earlier_rows = () if new_run or not self.watches else tuple(self.history())
+        self._n_runs, self._n_problems = self._n_runs + new_run, 0 if new_run else self._n_problems + 1
+        self.instance, self.simulation, self.stepped = instance, simulation, stepped
+        self._n_simulations += 1
 
     def _run(self, instance: int, seed: int) -> Run:
         length = self.config.length()
         end = _ENDLESS if self.config.episodic else length
         return Run(instance, seed, spread(end, dense=True), end, length)
 
-    def figures(self, after_reset: bool = False) -> list[float]:
-        """The present episode's regret and accuracy so far, or right `after_reset` those of the episode before."""
-        if not after_reset:
-            self.simulation.sum_up()
+    # For agents on vector envs.
+
+    def seating(self) -> tuple[Game, int | None]:
+        """The game, and the seat if it is a one-seat env."""
+        return self.game, self.seat
+
+    def progress(self) -> tuple[int, int, bool]:
+        """How many simulations have started, the present one's restarts, and whether its episode has ended."""
+        if self.simulation is None:
+            raise ResetNeeded("call reset() before the agent acts")
+        return self._n_simulations, self.simulation.restarts, self.stepped.done
+
+    # For the metric wrappers. `rows` marks the copies of a vector env that are meant.
+
+    def watch(self, logs: bool) -> int:
+        """From now on, keep what one more wrapper needs. Returns its number."""
+        self.watches += (Watch(logs),)
+        return len(self.watches) - 1
+
+    def figures(self) -> list[float]:
+        """The present episode's regret, hits and chances so far."""
+        self.simulation.sum_up()
         return self.simulation.figures.tolist()
 
-    def count_runs(self) -> int:
-        """How many learning runs have started."""
-        return self._n_runs
+    def leave_episode(self) -> None:
+        """Call this before any reset."""
+        for watch in self.watches:
+            watch.figures = None if watch.settled or self.simulation is None else self._since(watch)
+            watch.settled = False
 
-    def record_history(self) -> None:
-        """From now on, keep the checkpoints of problems that an unseeded reset leaves behind."""
-        self._records_history = True
+    def settle(self, number: int, rows: Any = (True,)) -> None:
+        """The wrapper is about to reset the env itself."""
+        self.watches[number].settled |= bool(rows[self.row])
 
-    def history(self, first: int = 0) -> list[dict[str, Any]]:
-        """A row for each checkpoint since the last seeded reset, from number `first` on."""
+    def report(self, number: int, rows: Any = (True,), after_reset: bool = False) -> list[float]:
+        """The figures since the wrapper's last report; `after_reset`, without the episode that has just begun."""
+        watch = self.watches[number]
+        if not rows[self.row]:
+            return [0.0] * 3
+        if after_reset:
+            figures, watch.figures = watch.figures or [0.0] * 3, None
+            return figures
+        watch.settled = True
+        return self._since(watch)
+
+    def _since(self, watch: Watch) -> list[float]:
+        return self.figures() if watch.figures is None else np.add(watch.figures, self.figures()).tolist()
+
+    def history(self) -> list[Row]:
+        """A row for each checkpoint since the last seeded reset."""
+        return self._rows_from(0)
+
+    def unlogged(self, number: int) -> list[Row]:
+        """The rows that a wrapper has not had yet."""
+        watch = self.watches[number]
+        rows = self._unlogged(watch)
+        watch.rows, watch.n_logged = [], watch.n_logged + len(rows) - len(watch.rows)
+        return rows
+
+    def _unlogged(self, watch: Watch) -> list[Row]:
+        return watch.rows + self._rows_from(watch.n_logged) if watch.logs else []
+
+    def _rows_from(self, first: int) -> list[Row]:
         if self.simulation is None:
             return []
-        return self._earlier_rows[first:] + self._rows()[max(first - len(self._earlier_rows), 0) :]
-
-    def _rows(self) -> list[dict[str, Any]]:
         curves = {name: values.tolist() for name, values in self.simulation.curves().items()}
-        labels = {"run": self._n_runs - 1, "episode": self._n_episodes, "instance": self.simulation.run.instance}
+        labels = {"run": self._n_runs - 1, "episode": self._n_problems, "instance": self.simulation.run.instance}
         if self.config.episodic and self.continues:
             del labels["episode"]  # `at` counts them
-        return [labels | dict(zip(curves, row, strict=True)) for row in zip(*curves.values(), strict=True)]
+        rows = [labels | dict(zip(curves, row, strict=True)) for row in zip(*curves.values(), strict=True)]
+        return [*self._earlier_rows[first:], *rows[max(first - len(self._earlier_rows), 0) :]]
+
+
+class Independent:
+    """An env whose shallow copy is a deep one: two that shared a run would each see the other's steps."""
+
+    def __copy__(self) -> Any:
+
+        return copy.deepcopy(self)

@@ -6,9 +6,9 @@ from typing import Any, NoReturn
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from referral_envs.core.actions import as_integers, bad_action
-from referral_envs.core.game import Game
-from referral_envs.core.struct import reader
+from referral_envs._jit.fields import reader
+from referral_envs.agents.actions import as_integers, bad_action
+from referral_envs.core.simulation import NEEDS_RESET, OutOfRange, Steppable
 
 Step = Callable[[Any], tuple[Any, float, bool, bool, dict[str, Any]]]
 Show = Callable[[bool], tuple[Any, dict[str, Any]]]
@@ -16,42 +16,35 @@ Show = Callable[[bool], tuple[Any, dict[str, Any]]]
 
 def needs_reset(action: Any = None) -> NoReturn:
     """Stands in for `step` where there is no episode to step."""
-    raise ResetNeeded("call reset() before the first step, and after an episode has ended")
+    raise ResetNeeded(NEEDS_RESET)
 
 
-def stepper(game: Game, joint: bool) -> tuple[Step, Show]:
-    """A game's `step(action)`, and `show(restart)`, which gives an observation and an info, of a new episode if asked.
+def stepper(stepped: Steppable, joint: bool) -> tuple[Step, Show]:
+    """`step(action)`, and `show(restart)`, which gives an observation and an info, of a new episode if asked.
 
     If `joint`, an action is an array with one for each mover.
     """
-    play, board, n_actions = game.play, game.board, game.n_actions
-    observation, info_of, choices = game.observation.reshape(-1).copy, reader(board, board.info), game.choices()
-    shape, ended = choices.shape if joint else (), game.done
+    play, present, public = stepped.play, stepped.present, stepped.public
+    observation, actions, n_actions = stepped.observation.reshape(-1).copy, stepped.actions, stepped.n_actions
+    info, info_with_news = reader(public, public.info), reader(public, public.info + public.news_info)
+    shape = actions.shape if joint else ()
 
     def step(action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        nonlocal ended
-        if ended:
-            needs_reset()
         if joint:
-            choices[:] = as_integers(action, shape, n_actions)
-            reward, ended, news = play(0, False)
+            actions[:] = as_integers(action, shape, n_actions)
         else:
             if type(action) is not int and type(action) is not np.int64:
-                action = as_integers(action, shape, n_actions).item()
+                action = int(as_integers(action, shape, n_actions))
             if not 0 <= action < n_actions:
                 raise bad_action(action, shape, n_actions)
-            reward, ended, news = play(action, True)
-        if reward != reward:
-            raise bad_action(action, shape, n_actions)
-        return observation(), reward, ended, False, info_of() | board.bulletin() if news else info_of()
+        try:
+            reward, done, news = play(-1 if joint else action)
+        except OutOfRange:
+            raise bad_action(action, shape, n_actions) from None
+        return observation(), reward, done, False, info_with_news() if news else info()
 
     def show(restart: bool) -> tuple[Any, dict[str, Any]]:
-        nonlocal ended
-        if restart:
-            news, ended = game.present_next(), False
-        else:
-            game.present()
-            news, ended = board.news, game.done
-        return observation(), info_of() | board.bulletin() if news else info_of()
+        news = present(restart)
+        return observation(), info_with_news() if news else info()
 
     return step, show

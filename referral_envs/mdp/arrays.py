@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from referral_envs.core.errors import InputError
-from referral_envs.core.limits import check_memory
 from referral_envs.mdp.layouts import Arrays
+from referral_envs.system.limits import check_memory
 
 _AXES = ("player", "step", "state", "action", "next state")
 _SUM_SLACK, _BOUND_SLACK = 1e-5, 2e-7  # what rounding to float32 can do
@@ -87,7 +87,7 @@ def _distributions(source: Any, name: str, axes: tuple[str, ...]) -> np.ndarray:
 
 
 def _load(source: str | os.PathLike[str], name: str) -> Any:
-    from referral_envs.core import sheets
+    from referral_envs.readers import sheets
 
     path = sheets.as_path(source)
     if sheets.kind(path) == ".json":

@@ -1,29 +1,23 @@
 """The keywords of `MultiplayerMDP-v0` and `MDPPlayer-v0`."""
 
-import dataclasses
 import weakref
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import numpy as np
-
-from referral_envs.core import lanes
-from referral_envs.core.agent import Spec
+from referral_envs.core.config import Config, Instance
 from referral_envs.core.errors import InputError
-from referral_envs.core.limits import check_memory
 from referral_envs.core.settings import Period, Setting, Within
-from referral_envs.core.simulation import Config, Instance, Run
 from referral_envs.mdp import arrays
-from referral_envs.mdp.board import TRAJECTORIES, MdpBoard
-from referral_envs.mdp.dynamics import MAX_PLAYERS, MdpSimulation, Tables
 from referral_envs.mdp.layouts import LAYOUTS, Arrays, Sizes
 from referral_envs.mdp.problem import MdpProblem
+from referral_envs.system.limits import check_memory
 
+MAX_PLAYERS = 2**16
 MAX_SIZE = 100_000
 """The most steps, states in a layer, or actions."""
 MAX_PAIRS = 10**9
 """The most of steps × states × actions."""
 EPISODES = 5000
-_IN_USE: weakref.WeakValueDictionary[tuple[Any, ...], Tables] = weakref.WeakValueDictionary()
+_IN_USE: weakref.WeakValueDictionary[tuple[Any, ...], MdpProblem] = weakref.WeakValueDictionary()
 """The generated problems that some simulation is playing."""
 
 if TYPE_CHECKING:
@@ -35,7 +29,6 @@ else:
 class MdpConfig(Config):
     """docs/mdps.md describes the keywords. A size that is None is set by the layout or the arrays."""
 
-    family = "mdp"
     time_unit = "episodes"
     episodic = True
     private = ("rewards", "transitions", "start")
@@ -51,23 +44,15 @@ class MdpConfig(Config):
     subpar_factor: Annotated[float, Within(0, 10**6)] = 1.0
     rewards: Any = None
     transitions: Any = None
+    start: Any = None
 
     n_successors: int
     """The most states that can follow any one state."""
-    start_chances: Any
-    """The keyword `start`, whose name a method has taken."""
-    _own: Tables | None = None
-
-    @classmethod
-    def settings(cls) -> dict[str, Setting]:
-        return super().settings() | {"start": Setting("start", Any)}
-
-    def configure(self, given: dict[str, Any]) -> None:
-        super().configure(given)
-        self.start_chances = self.__dict__.pop("start")
+    _own: MdpProblem | None
 
     def prepare(self) -> None:
-        self.one_problem = not (self.rewards is None and self.transitions is None and self.start_chances is None)
+        self._own = None
+        self.one_problem = not (self.rewards is None and self.transitions is None and self.start is None)
         if self.one_problem:
             self._take_arrays()
         else:
@@ -79,54 +64,39 @@ class MdpConfig(Config):
             raise InputError(f"horizon × n_states × n_actions may be at most {MAX_PAIRS:,}")
         self.n_seats, self.n_contexts = self.n_players, self.horizon * self.n_states
         self.observation_size = self.horizon + self.n_states + (self.n_actions + 2) * (self.episodes_per_reset > 1)
-        self.state_size = self.n_players * self.observation_size
 
     def _take_arrays(self) -> None:
         if self.layout != "random":
             raise InputError("layout has no effect on your own rewards and transitions: leave it out")
-        rewards, transitions, self.start_chances = arrays.read(self.rewards, self.transitions, self.start_chances)
+        rewards, transitions, self.start = arrays.read(self.rewards, self.transitions, self.start)
         for keyword, size in zip(("n_players", "horizon", "n_states", "n_actions"), rewards.shape, strict=True):
             if keyword in self.given and getattr(self, keyword) not in (None, size):
                 raise InputError(f"{keyword} is {getattr(self, keyword)}, but rewards has {size}: leave {keyword} out")
             setattr(self, keyword, self.settings()[keyword].checked(size))
-        own = arrays.sparse(rewards, transitions, self.start_chances)
+        own = arrays.sparse(rewards, transitions, self.start)
         (self.rewards, self.successors, self.chances, _), self.transitions = own, None
         arrays.check_similar(rewards, self.chances, self.epsilon)
         self.n_successors = self.successors.shape[-1]
         check_memory(*self.footprint())
-        self._own = self._tables(own)
+        self._own = self._solved(own)
 
     def footprint(self) -> tuple[float, str]:
-        pairs = (self.n_players + 1) * self.horizon * lanes.padded(self.n_states * self.n_actions)
-        per_pair = 80 + 32 * self.n_successors + 4 * lanes.padded(min(self.n_states, 16 * self.n_successors))
+        pairs = (self.n_players + 1) * self.horizon * (self.n_states * self.n_actions + 15)
+        per_pair = 80 + 32 * self.n_successors + 4 * min(self.n_states, 16 * self.n_successors)
         sizes = f"{self.n_players:,} × {self.horizon:,} × {self.n_states:,} × {self.n_actions:,}"
         return pairs * per_pair, f"n_players × horizon × n_states × n_actions = {sizes}"
 
-    def board(self, length: int) -> MdpBoard:
-        return MdpBoard(self.n_players, self.horizon, self.n_states, self.n_actions, length)
-
-    def start(self, run: Run) -> MdpSimulation:
-        return MdpSimulation(self, run, self._own or self._generated(run.instance))
-
-    def _generated(self, instance: int) -> Tables:
+    def problem(self, instance: int) -> MdpProblem:
+        """An instance's truth. All simulations of it share one."""
         recipe = Sizes(self.horizon, self.n_states, self.n_actions, self.n_successors), self.n_players, self.epsilon
         name = *recipe, instance, self.layout, self.subpar_factor
-        tables = _IN_USE.get(name)
-        if tables is None:
-            tables = _IN_USE[name] = self._tables(LAYOUTS[self.layout](*recipe, instance).arrays())
-        return tables
+        problem = self._own or _IN_USE.get(name)
+        if problem is None:
+            problem = _IN_USE[name] = self._solved(LAYOUTS[self.layout](*recipe, instance).arrays())
+        return problem
 
-    def _tables(self, mdps: Arrays) -> Tables:
-        return Tables(MdpProblem(*mdps, self.subpar_factor * self.horizon * self.epsilon))
-
-    def own_view(self, observation: np.ndarray, info: dict[str, Any], seat: int) -> tuple[np.ndarray, dict[str, Any]]:
-        """The other players' states and actions are −1, and their rewards 0."""
-        view = dict(info)
-        for name in ("states", "rewards", *TRAJECTORIES):
-            if name in info:
-                view[name] = np.full_like(info[name], 0 if name.endswith("rewards") else -1)
-                view[name][seat] = info[name][seat]
-        return observation, view
+    def _solved(self, mdps: Arrays) -> MdpProblem:
+        return MdpProblem(*mdps, self.subpar_factor * self.horizon * self.epsilon)
 
     def continues(self, pinned: bool) -> bool:
         return pinned or self.episodes_per_reset == 1
@@ -134,7 +104,8 @@ class MdpConfig(Config):
     def length(self, episodes: int | None = None) -> int:
         return EPISODES if episodes is None else Setting("episodes", Period).checked(episodes)
 
-    def spec(self, length: int, seat: int | None = None) -> Spec:
-        spec = super().spec(length, seat)
-        public = {"n_successors": self.n_successors, "layout": None if self.one_problem else self.layout}
-        return dataclasses.replace(spec, params=spec.params | public)
+    def params(self) -> dict[str, Any]:
+        return super().params() | {
+            "n_successors": self.n_successors,
+            "layout": None if self.one_problem else self.layout,
+        }

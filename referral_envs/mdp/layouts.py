@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from referral_envs.core.errors import InputError
-from referral_envs.core.streams import key, uniforms
+from referral_envs.toolkit import key, uniforms
 
 Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 """An `MdpProblem`'s rewards, successors, chances and start."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from referral_envs.core.limits import check_memory
+from referral_envs.system.limits import check_memory
 
 _ROUNDING = 1e-13
 """A gap below this, per step of the horizon, is a tie."""

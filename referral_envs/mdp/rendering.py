@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from referral_envs.core.drawing import draw_regret
-from referral_envs.core.ledger import REGRET
-from referral_envs.core.streams import key, uniforms
-from referral_envs.mdp.dynamics import MdpSimulation
+from referral_envs.core.metrics import REGRET
+from referral_envs.mdp.rules import MdpSimulation
+from referral_envs.toolkit import key, uniforms
+from referral_envs.toolkit.pictures import draw_regret
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,7 +34,7 @@ def describe(simulation: MdpSimulation) -> str:
     first, lines = max(actions.shape[1] - STEPS_SHOWN, 0), [_headline(simulation)]
     if _layout(simulation) == "gridworld":
         walls = _walls(simulation)
-        crowds = np.bincount(simulation.board.states, minlength=walls.size).reshape(walls.shape)
+        crowds = np.bincount(simulation.public.states, minlength=walls.size).reshape(walls.shape)
         cells = np.where(walls, "#", np.where(crowds, crowds.astype(str), ".")).tolist()
         cells[-1][-1] = f"[{cells[-1][-1]}]"
         lines += ["Players in each cell; # is a wall and [ ] the goal. States run row by row."]
@@ -44,7 +44,7 @@ def describe(simulation: MdpSimulation) -> str:
     for player, regret in enumerate(simulation.regrets[:N_SHOWN].sum(axis=1)):
         path = "… " * (first > 0) + f"{states[player, first]:>{width}}"
         for step in range(first, actions.shape[1]):
-            marks = "+" * int(simulation.board.trajectory_rewards[player, step]) + "!" * int(gaps[player, step] > 0)
+            marks = "+" * int(simulation.public.trajectory_rewards[player, step]) + "!" * int(gaps[player, step] > 0)
             path += f" ({actions[player, step]}){marks:<2} {states[player, step + 1]:>{width}}"
         lines.append(f"player {player:>2}  regret {regret:>9,.2f}   {path}")
     return "\n".join(lines)
@@ -65,12 +65,14 @@ def draw(simulation: MdpSimulation, figure: "Figure") -> None:
     moves = np.stack([points[:, :-1], points[:, 1:]], axis=2)
     for chosen, colour, label in ((gaps == 0, _GOOD, "best action"), (gaps > 0, _BAD, "worse action")):
         world.add_collection(LineCollection(list(moves[chosen]), colors=colour, linewidths=1, alpha=0.75, label=label))
-    paid = points[:, :-1][simulation.board.trajectory_rewards[:N_SHOWN, : gaps.shape[1]] > 0]
+    paid = points[:, :-1][simulation.public.trajectory_rewards[:N_SHOWN, : gaps.shape[1]] > 0]
     world.scatter(*paid.T, s=45, marker="*", color="#f0c000", edgecolors="#7a6000", lw=0.4, zorder=3, label="reward")
     world.scatter(*points[:, -1].T, s=28, color="black", edgecolors="white", lw=0.6, zorder=4, label="player")
     figure.legend(loc="lower left", bbox_to_anchor=(0.12, 0.01), ncols=4, fontsize=9, frameon=False)
-    now = simulation.board.episodes_done + simulation.board.step % simulation.board.horizon / simulation.board.horizon
-    draw_regret(regret, simulation.ledger, now, "episodes", "pairs")
+    now = (
+        simulation.public.episodes_done + simulation.public.step % simulation.public.horizon / simulation.public.horizon
+    )
+    draw_regret(regret, *simulation.metrics.regret_parts(now, "pairs"), "episodes")
     for axes in figure.axes:
         axes.tick_params(labelsize=8)
 
@@ -96,14 +98,14 @@ def _draw_grid(simulation: MdpSimulation, axes: "Axes", states: np.ndarray) -> n
 
 
 def _headline(simulation: MdpSimulation) -> str:
-    config, board = simulation.config, simulation.board
+    config, public = simulation.config, simulation.public
     players = f"{config.n_players:,} player{'s' * (config.n_players > 1)}"
     players += f" (the first {N_SHOWN} are shown)" * (config.n_players > N_SHOWN)
     lines = (
         f"{players} in MDPs within ε = {config.epsilon:g} of each other; trajectories are shared after each episode.",
         _STORIES[_layout(simulation)],
-        f"Episode {board.episodes_done + (board.step < board.horizon):,}, {board.step} of {board.horizon} steps taken. "
-        f"Collective regret so far: {simulation.ledger.totals[REGRET]:,.1f}.",
+        f"Episode {public.episodes_done + (public.step < public.horizon):,}, {public.step} of {public.horizon} steps taken. "
+        f"Collective regret so far: {simulation.metrics.totals[REGRET]:,.1f}.",
     )
     return "\n".join(textwrap.fill(line, 125) for line in lines)
 
@@ -114,11 +116,13 @@ def _layout(simulation: MdpSimulation) -> str | None:
 
 def _paths(simulation: MdpSimulation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The shown players' states, actions and gaps in this episode so far."""
-    board = simulation.board
-    before, actions = (array[:N_SHOWN, : board.step] for array in (board.trajectory_states, board.trajectory_actions))
+    public = simulation.public
+    before, actions = (
+        array[:N_SHOWN, : public.step] for array in (public.trajectory_states, public.trajectory_actions)
+    )
     players, steps = np.indices(actions.shape)
     gaps = simulation.problem.gaps[players, steps, before, actions]
-    return np.column_stack([before, board.states[:N_SHOWN]]), actions, gaps
+    return np.column_stack([before, public.states[:N_SHOWN]]), actions, gaps
 
 
 def _walls(simulation: MdpSimulation) -> np.ndarray:

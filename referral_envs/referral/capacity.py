@@ -5,21 +5,27 @@ from fractions import Fraction
 
 import numpy as np
 
-from referral_envs.core.struct import Struct
+from referral_envs.referral.config import ReferralConfig
+from referral_envs.toolkit import Struct
 
 
 class Capacity(Struct):
     """An expert who received at least `factor` · m / k of the last m tasks, initial or referred, takes no referrals."""
 
-    def __init__(self, n_experts: int, factor: float | None, window: int) -> None:
+    def __init__(self, config: ReferralConfig) -> None:
+        n_experts, factor, window = config.n_experts, config.load_factor, config.load_window or 10 * config.n_experts
         self.limited = factor is not None
         self.limit = math.ceil(Fraction(str(factor)) * window / n_experts) if factor else window + 1
         self.latest = np.full(window if self.limited else 0, n_experts, np.int32)  # a ring, first filled with nobody
         self.position = 0
         self.load = np.zeros(n_experts + 1, np.int32)
+        if config.is_plain:
+            self.fix("limited")
 
     def receive(self, expert: int) -> None:
         """Count a task that has reached an expert."""
+        if not self.limited:
+            return
         self.load[self.latest[self.position]] -= 1
         self.load[expert] += 1
         self.latest[self.position] = expert

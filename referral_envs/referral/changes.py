@@ -1,17 +1,13 @@
 """When a network changes: churn, new links and drift."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from referral_envs.core.ledger import NEVER
-from referral_envs.core.struct import Struct
+from referral_envs.core.metrics import NEVER
 from referral_envs.referral.capacity import Capacity
+from referral_envs.referral.config import ReferralConfig
 from referral_envs.referral.network import Network
 from referral_envs.referral.outcomes import Outcomes
-
-if TYPE_CHECKING:
-    from referral_envs.referral.config import ReferralConfig
+from referral_envs.toolkit import Struct
 
 CHURN, SINGLE_CHURN, LINKS, DRIFT = range(4)
 
@@ -19,7 +15,7 @@ CHURN, SINGLE_CHURN, LINKS, DRIFT = range(4)
 class Changes(Struct):
     """The timetable, in tasks. `due` is the next time at which anything changes."""
 
-    def __init__(self, config: "ReferralConfig", network: Network, outcomes: Outcomes, capacity: Capacity) -> None:
+    def __init__(self, config: ReferralConfig, network: Network, outcomes: Outcomes, capacity: Capacity) -> None:
         self.network, self.outcomes, self.capacity = network, outcomes, capacity
         k = config.n_experts
         self.n_replaced = max(1, round(config.churn_share * k))

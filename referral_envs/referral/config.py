@@ -1,20 +1,14 @@
 """The keywords that all referral envs take, and those of `ReferralNet-v0`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import numpy as np
 
-from referral_envs.core import lanes
+from referral_envs.core.config import Config
 from referral_envs.core.errors import InputError
 from referral_envs.core.settings import Period, Share, Within
-from referral_envs.core.simulation import Config, Run
-from referral_envs.referral.board import ReferralBoard
-from referral_envs.referral.network import Network
-from referral_envs.referral.outcomes import Outcomes
-from referral_envs.referral.records import NO_CELLS, Records
-from referral_envs.referral.rounds import RoundsSimulation
-from referral_envs.referral.simulation import ReferralSimulation
+from referral_envs.referral.cells import Cells
 
 MAX_EXPERTS, MAX_TOPICS, MAX_SLOTS = 1_000_000, 100_000, 100_000
 
@@ -22,10 +16,7 @@ MAX_EXPERTS, MAX_TOPICS, MAX_SLOTS = 1_000_000, 100_000, 100_000
 class ReferralConfig(Config):
     """A subclass supplies the experts in `prepare`, and then calls `settle`. docs/referral.md describes the keywords."""
 
-    family = "referral"
-    seat_name = "expert"
     time_unit = "samples"
-    simultaneous = False
     private = ("expertise", "table", "graph", "graph_columns", "columns", "topic_pattern", "cutoff")
 
     horizon: Period = 5000
@@ -53,6 +44,8 @@ class ReferralConfig(Config):
     known_expertise: np.ndarray | None
     known_links: np.ndarray | None
     cost_weight: float
+    live_answer: Callable[[int, int], float] | None
+    """What answers in the table's place: (expert, task) -> reward."""
     is_recorded = has_costs = False
     has_routes = False
     """Whether every run has the same experts and links, so that it makes sense to ask who should refer to whom."""
@@ -76,7 +69,6 @@ class ReferralConfig(Config):
             raise InputError(f"an expert or router may have at most {MAX_SLOTS:,} neighbours")
         self.n_seats, self.n_contexts, self.n_actions = self.n_experts + self.router, self.n_topics, self.max_neighbours
         self.observation_size = 4 * self.n_actions + 2
-        self.state_size = 2 * self.n_seats * self.n_topics * self.n_actions + 1
         self.one_problem = self.known_expertise is not None and self.known_links is not None
         self.has_routes = (
             self.known_expertise is not None and (self.one_problem or self.router) and not self.churn_share
@@ -87,17 +79,17 @@ class ReferralConfig(Config):
         """The experts' names, then the router's."""
         return [*self.expert_names, *["(router)"] * self.router]
 
-    def footprint(self) -> tuple[float, str]:
-        cells = self.n_seats * self.n_topics * lanes.padded(self.n_actions)
-        return 80 * cells, f"{self.n_experts:,} experts × {self.n_topics:,} topics × {self.n_actions:,} max_neighbours"
+    @property
+    def agent_names(self) -> list[str]:
+        return [f"expert_{seat}" for seat in range(self.n_experts)] + ["router"] * self.router
 
-    def board(self, length: int) -> ReferralBoard:
-        worst = 0.0 - self.cost_weight * self.dearest * (self.budget - 1)
-        limited, n_tasks = self.load_factor is not None, length * self.n_experts
-        board = ReferralBoard(self.n_seats, self.n_topics, self.n_actions, self.budget, limited, n_tasks, worst)
-        if self.is_plain:
-            board.fix("budget", "limited", "worst", "scale")
-        return board
+    @property
+    def state_size(self) -> int:
+        return 2 * self.n_seats * self.n_topics * self.n_actions + 1
+
+    def footprint(self) -> tuple[float, str]:
+        cells = self.n_seats * self.n_topics * self.n_actions
+        return 80 * cells, f"{self.n_experts:,} experts × {self.n_topics:,} topics × {self.n_actions:,} max_neighbours"
 
     @property
     def is_plain(self) -> bool:
@@ -105,39 +97,9 @@ class ReferralConfig(Config):
         harder = self.budget > 2 or self.load_factor or self.epsilon or self.router
         return not (harder or self.has_routes or self.is_recorded)
 
-    def start(self, run: Run) -> ReferralSimulation:
-        return self._started(ReferralSimulation, run)
-
-    def start_rounds(self, run: Run) -> RoundsSimulation:
-        """A simulation in which every expert gets one task a round, and all who must refer do so at once."""
-        return self._started(RoundsSimulation, run)
-
-    def _started(self, kind: Any, run: Run) -> Any:
-        shape = self.n_experts, self.n_topics, self.n_actions
-        network = Network(run.instance, shape, self.router, self.known_expertise, self.known_links)
-        tries_first = not (self.always_refer or self.router)
-        records = self.records(run.instance)
-        outcomes = Outcomes(
-            network.expertise,
-            records,
-            run.instance,
-            self.epsilon,
-            self.cost_weight,
-            tries_first,
-            self.n_cached_chains(),
-        )
-        simulation = kind(self, run, network, outcomes)
-        if self.is_plain and kind is ReferralSimulation:
-            outcomes.fix("recorded", "epsilon")
-            simulation.capacity.fix("limited")
-            simulation.planner.fix("budget", "direct")
-            simulation.fix("budget", "router", "restricted", "in_rounds", "stage")
-        simulation.begin()
-        return simulation
-
-    def records(self, instance: int) -> Records:
-        """The recorded answers, if the experts come from a table."""
-        return Records(NO_CELLS, (0, 0), np.zeros(0, bool))
+    def split_table(self, instance: int) -> tuple[Cells, np.ndarray]:
+        """The recorded answers, if the experts come from a table, and which of their tasks an instance sets aside."""
+        raise NotImplementedError
 
     def n_cached_chains(self) -> int:
         """For how many chains of failed experts the table's averages are remembered: 0 or a power of two."""
@@ -146,19 +108,6 @@ class ReferralConfig(Config):
     def split(self) -> tuple[int, int]:
         """How many distinct tasks a run sets aside, and how many it learns on, if the experts come from a table."""
         raise NotImplementedError
-
-    def own_view(self, observation: np.ndarray, info: dict[str, Any], seat: int) -> tuple[np.ndarray, dict[str, Any]]:
-        blank = {
-            "referrer": -1,
-            "slot": -1,
-            "referred": -1,
-            "last_topic": -1,
-            "invalid": False,
-            "closed": False,
-            "outcome": 0.0,
-        }
-        chain = {name: np.full(self.budget - 1, -1) for name in ("referrers", "slots") if name in info}
-        return observation, info | blank | chain
 
 
 class NetConfig(ReferralConfig):
@@ -169,19 +118,19 @@ class NetConfig(ReferralConfig):
     expertise: Any = None
 
     def prepare(self) -> None:
-        self.cost_weight, self.known_expertise, self.known_links = 0.0, None, None
+        self.cost_weight, self.known_expertise, self.known_links, self.live_answer = 0.0, None, None, None
         experts: Sequence[str] | None = None
         topics = None
         if self.expertise is not None:
             self.known_expertise, experts, topics = _read_expertise(self.expertise)
-            self._agree("n_experts", self.known_expertise.shape[0], "expertise")
-            self._agree("n_topics", self.known_expertise.shape[1], "expertise")
+            self.agree("n_experts", self.known_expertise.shape[0], "expertise")
+            self.agree("n_topics", self.known_expertise.shape[1], "expertise")
         if self.graph is not None:
             from referral_envs.referral.links import numbered_links
 
             known = self.expertise is not None or "n_experts" in self.given
             self.known_links, experts = numbered_links(self.graph, self.graph_columns, self.n_experts * known, experts)
-            self._agree("n_experts", len(self.known_links), "graph")
+            self.agree("n_experts", len(self.known_links), "graph")
         self.expert_names = experts or [str(expert) for expert in range(self.n_experts)]
         self.topic_names = topics or [str(topic) for topic in range(self.n_topics)]
         self.settle()
@@ -189,7 +138,7 @@ class NetConfig(ReferralConfig):
 
 def _read_expertise(source: Any) -> tuple[np.ndarray, list[str] | None, list[str] | None]:
     """The matrix, and the names of its rows and columns if it is a DataFrame that has any."""
-    from referral_envs.core.sheets import read_matrix
+    from referral_envs.readers.matrix import read_matrix
 
     expertise = read_matrix(source, "expertise")
     for expert, topic in np.argwhere((expertise < 0) | (expertise > 1))[:1]:

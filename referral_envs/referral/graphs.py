@@ -15,7 +15,7 @@ import networkx as nx
 import numpy as np
 
 from referral_envs.core.errors import InputError
-from referral_envs.core.sheets import (
+from referral_envs.readers.sheets import (
     HEAD,
     Row,
     Sheet,

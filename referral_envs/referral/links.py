@@ -7,8 +7,8 @@ import networkx as nx
 import numpy as np
 
 from referral_envs.core.errors import InputError, unknown
-from referral_envs.core.limits import check_memory
 from referral_envs.referral.graphs import read_graph
+from referral_envs.system.limits import check_memory
 
 
 def named_links(source: Any, columns: Any, experts: Sequence[str]) -> np.ndarray:

@@ -7,15 +7,18 @@ import math
 
 import numpy as np
 
-from referral_envs.core import lanes
-from referral_envs.core.compiler import jit
-from referral_envs.core.streams import Stream
-from referral_envs.core.struct import Struct, entry
+from referral_envs.referral.config import ReferralConfig
+from referral_envs.referral.public import NetworkState
+from referral_envs.toolkit import Stream, Struct, entry, find, unit, word
 
 LAY, SPECIALIST = range(2)
 
 
-@jit
+def gaussian(key: int) -> float:
+    """A standard normal draw (Box–Muller). The scenarios are defined by it, whatever `Stream.normal` becomes."""
+    return math.sqrt(-2.0 * math.log(1.0 - unit(word(key, 0)))) * math.cos(2.0 * math.pi * unit(word(key, 1)))
+
+
 def truncated_mean(mu: float, sigma: float) -> float:
     """The mean of N(μ, σ²) truncated to [0, 1], for μ within it."""
     if sigma < 1e-9:
@@ -25,7 +28,6 @@ def truncated_mean(mu: float, sigma: float) -> float:
     return mu + sigma * (math.exp(-0.5 * a * a) - math.exp(-0.5 * b * b)) / (math.sqrt(2.0 * math.pi) * mass)
 
 
-@jit
 def reflected(x: float, low: float, high: float) -> float:
     """x folded back into [low, high]."""
     if low <= x <= high:
@@ -34,21 +36,17 @@ def reflected(x: float, low: float, high: float) -> float:
 
 
 class Network(Struct):
-    """One instance's experts and links. Whichever of `expertise` and `links` is None is generated.
+    """One instance's experts and links. Whatever the config does not know is generated.
 
     `expertise` is float64, experts × topics. `links` is int32, seats × slots, with −1 for an empty slot. The seats are
     the experts, and after them the router if there is one.
     """
 
-    def __init__(
-        self,
-        instance: int,
-        shape: tuple[int, int, int],
-        router: bool,
-        expertise: np.ndarray | None,
-        links: np.ndarray | None,
-    ) -> None:
-        self.n_experts, n_topics, self.width = shape
+    bounds_checked = False
+
+    def __init__(self, config: ReferralConfig, instance: int, public: NetworkState) -> None:
+        self.n_experts, n_topics, self.width = config.n_experts, config.n_topics, config.n_actions
+        expertise, links = config.known_expertise, config.known_links
         self.random = Stream("network", instance)
         self.own_expertise, self.own_links = expertise is not None, links is not None
         self.original = np.zeros((0, n_topics)) if expertise is None else expertise
@@ -58,13 +56,11 @@ class Network(Struct):
         self.specialists = np.zeros(n_topics)
         self.tau = self.c = 0.0
 
-        self.links = np.full((self.n_experts + router, lanes.padded(self.width)), -1, np.int32)
+        self.links, self.renewed, self.replaced = public.links, public.renewed, public.replaced
         if links is not None:
             self.links[: self.n_experts, : links.shape[1]] = links
-        if router:
+        if config.router:
             self.links[-1, : self.n_experts] = np.arange(self.n_experts)
-        self.renewed = np.zeros(self.links.shape, np.bool_)
-        self.replaced = np.zeros(len(self.links), np.bool_)
         self.leaving, self.degrees = np.zeros_like(self.replaced), np.zeros(self.n_experts, np.int32)  # for `replace`
         self.generate()
 
@@ -72,12 +68,12 @@ class Network(Struct):
     def generate(self) -> None:
         random = self.random
         b = 0.1 * (1 + random.below(5))
-        self.tau, self.c = random.between(0.01, 0.1), random.between(0.1, 0.2)
+        self.tau, self.c = random.uniform(0.01, 0.1), random.uniform(0.1, 0.2)
         for topic in range(len(self.mixture)):
             kinds = self.mixture[topic]
-            kinds[LAY, 0], kinds[LAY, 1] = random.between(0.0, b), random.between(0.2, 0.4)
-            kinds[SPECIALIST, 0], kinds[SPECIALIST, 1] = random.between(b, 1.0), random.between(0.05, 0.15)
-            self.specialists[topic] = abs(0.03 + 0.01 * random.normal())
+            kinds[LAY, 0], kinds[LAY, 1] = random.uniform(0.0, b), random.uniform(0.2, 0.4)
+            kinds[SPECIALIST, 0], kinds[SPECIALIST, 1] = random.uniform(b, 1.0), random.uniform(0.05, 0.15)
+            self.specialists[topic] = abs(0.03 + 0.01 * gaussian(random.word()))
         for expert in range(self.n_experts):
             if not self.own_expertise:
                 self.draw_expert(expert)
@@ -94,9 +90,9 @@ class Network(Struct):
                 mu, sigma = self.original[random.below(self.n_experts), topic], 0.0
             else:
                 kind = self.mixture[topic, SPECIALIST if random.uniform() < self.specialists[topic] else LAY]
-                mu, sigma = -1.0, random.between(0.0, 0.2)
+                mu, sigma = -1.0, random.uniform(0.0, 0.2)
                 while not 0.0 <= mu <= 1.0:
-                    mu = kind[0] + kind[1] * random.normal()
+                    mu = kind[0] + kind[1] * gaussian(random.word())
             self.profile[expert, topic], self.expertise[expert, topic] = mu, truncated_mean(mu, sigma)
 
     def draw_links(self, expert: int, first: int) -> None:
@@ -106,7 +102,7 @@ class Network(Struct):
         """
         scale = 99.0 / max(self.n_experts - 1, 1)
         rate = min(scale * (self.tau + self.c), 1.0)
-        other, per_skip = first - 1, 1.0 / math.log1p(-rate)
+        other, per_skip = first - 1, 1.0 / math.log1p(-rate) if rate < 1.0 else 0.0
         while True:
             other += 1 + int(math.log1p(-self.random.uniform()) * per_skip)
             if other >= self.n_experts:
@@ -124,18 +120,10 @@ class Network(Struct):
             dot, ones, others = dot + x * y, ones + x * x, others + y * y
         return dot / math.sqrt(ones * others) if dot > 0.0 else 0.0
 
-    def slot_of(self, seat: int, expert: int) -> int:
-        """The first of a seat's slots that holds `expert` (−1 for an empty one), or −1 if none does."""
-        for first in range(0, self.width, lanes.WIDTH):
-            found = lanes.bits(lanes.load(self.links[seat], first) == expert)
-            if found:
-                return first + lanes.lowest_bit(found) if first + lanes.lowest_bit(found) < self.width else -1
-        return -1
-
     def link(self, one: int, other: int) -> bool:
         """Link two experts, unless they are linked already or one has no free slot."""
-        here, there = self.slot_of(one, -1), self.slot_of(other, -1)
-        if one == other or here < 0 or there < 0 or self.slot_of(one, other) >= 0:
+        here, there = find(self.links[one], -1), find(self.links[other], -1)
+        if one == other or here < 0 or there < 0 or find(self.links[one], other) >= 0:
             return False
         self.links[one, here], self.links[other, there] = other, one
         self.renewed[one, here] = self.renewed[other, there] = True
@@ -188,4 +176,4 @@ class Network(Struct):
         """Add a normal step with this sd to each value, reflecting at `low` and 1."""
         for expert in range(values.shape[0]):
             for topic in range(values.shape[1]):
-                values[expert, topic] = reflected(values[expert, topic] + step * self.random.normal(), low, 1.0)
+                values[expert, topic] = reflected(values[expert, topic] + step * gaussian(self.random.word()), low, 1.0)

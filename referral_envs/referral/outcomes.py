@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from referral_envs.core.compiler import jit
-from referral_envs.core.streams import key, unit, word
-from referral_envs.core.struct import Struct, separate
+from referral_envs.referral.cells import NO_CELLS
+from referral_envs.referral.config import ReferralConfig
 from referral_envs.referral.records import COST, MISS, QUALITY, Records
+from referral_envs.toolkit import Struct, key, separate, unit, word
+
+_NO_RECORDS = Records(NO_CELLS, np.zeros(0, bool), (0, 0), None)
 
 
-@jit
 def chain_key(chain: np.ndarray, length: int, topic: int, version: int) -> int:
     """A 64-bit name for a topic and the start of a chain, in one version of the network."""
     name = word(version, topic)
@@ -17,7 +18,6 @@ def chain_key(chain: np.ndarray, length: int, topic: int, version: int) -> int:
     return name
 
 
-@jit
 def tilted(mean: float, tilt: float) -> float:
     """A recorded mean, once a share |tilt| of the answers has become 1 (tilt > 0) or 0."""
     return mean * (1.0 - abs(tilt)) + max(tilt, 0.0)
@@ -30,29 +30,27 @@ class Outcomes(Struct):
     that share of the answers into full successes or into failures.
     """
 
-    def __init__(
-        self,
-        expertise: np.ndarray,
-        records: Records,
-        instance: int,
-        epsilon: float,
-        cost_weight: float,
-        tries_first: bool,
-        n_cached: int,
-    ) -> None:
-        self.expertise, self.records, self.recorded = expertise, records, len(records.tasks) > 0
-        self.epsilon, self.referrer_key = epsilon, key("referrer", instance)
-        self.cost_weight, self.tries_first = cost_weight, tries_first
+    def __init__(self, config: ReferralConfig, instance: int, expertise: np.ndarray) -> None:
+        self.expertise, self.recorded = expertise, config.is_recorded
+        self.records = _NO_RECORDS
+        if self.recorded:
+            self.records = Records(*config.split_table(instance), expertise.shape, config.live_answer)
+        self.epsilon, self.referrer_key = config.epsilon, key("referrer", instance)
+        self.cost_weight, self.tries_first = config.cost_weight, not (config.always_refer or config.router)
         self.shift = np.zeros(expertise.shape if self.recorded else (0, 0))
         self.version = 0
-        self.names = np.zeros(n_cached, np.int64)
-        self.conditional = np.zeros((n_cached, len(expertise), 3))
+        self.names = np.zeros(config.n_cached_chains(), np.int64)
+        self.conditional = np.zeros((len(self.names), len(expertise), 3))
+        if config.is_plain:
+            self.fix("recorded", "epsilon")
 
     def tilt(self, referrer: int, expert: int, topic: int) -> float:
         """How much better an expert does for this referrer: a fixed draw within ±ε/2."""
         if self.epsilon == 0.0 or referrer == expert:
             return 0.0
-        return self.epsilon * (unit(word(self.referrer_key, (topic << 42) + (referrer << 21) + expert)) - 0.5)
+        return self.epsilon * (
+            unit(word(self.referrer_key, (int(topic) << 42) + (int(referrer) << 21) + int(expert))) - 0.5
+        )
 
     def chance(self, referrer: int, expert: int, topic: int) -> float:
         """A generated expert's chance of solving a task from this referrer."""

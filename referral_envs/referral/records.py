@@ -1,49 +1,13 @@
 """Experts who answer as a result table recorded."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from referral_envs.core.foreign import call_python
-from referral_envs.core.streams import below, word
-from referral_envs.core.struct import Callback, Struct, entry
-
-if TYPE_CHECKING:
-    from referral_envs.experts.table import ResultTable
+from referral_envs.referral.cells import Cells
+from referral_envs.toolkit import Callback, Struct, below, call_python, entry, word
 
 QUALITY, MISS, COST = range(3)
-
-
-class Cells(NamedTuple):
-    """A table's rows grouped into cells, one for each task and expert that has any. Rows and cells are sorted."""
-
-    task_topic: np.ndarray
-    task_cells: np.ndarray
-    """Where each task's cells start, and where the last ends."""
-    expert: np.ndarray
-    cell_rows: np.ndarray
-    """Where each cell's rows start, and where the last ends."""
-    means: np.ndarray
-    """Cells × (quality, share of failures, cost)."""
-    quality: np.ndarray
-    cost: np.ndarray
-
-    @classmethod
-    def of(cls, table: "ResultTable") -> "Cells":
-        """Group a table's rows."""
-        cost = np.zeros(len(table.reward)) if table.cost is None else table.cost
-        starts = np.flatnonzero(np.diff(table.task, prepend=-1) | np.diff(table.expert, prepend=-1))
-        cell_rows = np.append(starts, len(cost))
-        means = np.empty((len(starts), 3))
-        for metric, values in enumerate((table.reward, (table.reward <= 0).astype(float), cost)):
-            means[:, metric] = np.add.reduceat(values, starts) / np.diff(cell_rows)
-        task_cells = np.searchsorted(table.task[starts], np.arange(len(table.task_topic) + 1))
-        return cls(table.task_topic, task_cells, table.expert[starts], cell_rows, means, table.reward, cost)
-
-
-_INT32, _INT64 = np.zeros(0, np.int32), np.zeros(1, np.int64)
-NO_CELLS = Cells(_INT32, _INT64, _INT32, _INT64, np.zeros((0, 3)), np.zeros(0), np.zeros(0))
 
 
 class Records(Struct):
@@ -52,8 +16,10 @@ class Records(Struct):
     A *group* is one topic's tasks in one part. `live`, if given, answers in the table's place: (expert, task) -> reward.
     """
 
+    bounds_checked = False
+
     def __init__(
-        self, cells: Cells, shape: tuple[int, int], held: np.ndarray, live: Callable[[int, int], float] | None = None
+        self, cells: Cells, held: np.ndarray, shape: tuple[int, ...], live: Callable[[int, int], float] | None
     ) -> None:
         self.n_experts, self.n_topics = shape
         _, self.task_cells, self.expert, self.cell_rows, self.means, self.quality, self.cost = cells

@@ -5,59 +5,59 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from referral_envs.referral.simulation import ReferralSimulation
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from referral_envs.referral.simulation import ReferralSimulation
 
 _MOST_DRAWN, _MOST_LISTED = 300, 24
 _HOLDER, _SOLVED, _FAILED = "#e69f00", "#009e73", "#d55e00"
 
 
-def _options(simulation: "ReferralSimulation") -> list[tuple[int, int, int, float]]:
+def _options(simulation: ReferralSimulation) -> list[tuple[int, int, int, float]]:
     """The holder's neighbours as (slot, expert, referrals so far, their mean reward), the most asked first."""
-    board, memory = simulation.board, simulation.memory
-    sums = memory.tally.sums.reshape(-1, simulation.n_topics, memory.width, 3)[board.expert, board.topic]
-    slots = np.flatnonzero(board.links[board.expert] >= 0).tolist()
+    public = simulation.public
+    sums = simulation.observer.stats.sums[public.expert, public.topic]
+    slots = np.flatnonzero(public.links[public.expert] >= 0).tolist()
     found = [
-        (slot, int(board.links[board.expert, slot]), int(sums[slot, 0]), sums[slot, 1] / max(sums[slot, 0], 1))
+        (slot, int(public.links[public.expert, slot]), int(sums[slot, 0]), sums[slot, 1] / max(sums[slot, 0], 1))
         for slot in slots
     ]
     return sorted(found, key=lambda option: -option[2])[:_MOST_LISTED]
 
 
-def _headlines(simulation: "ReferralSimulation") -> tuple[str, str]:
-    board, config = simulation.board, simulation.config
+def _headlines(simulation: ReferralSimulation) -> tuple[str, str]:
+    public, config = simulation.public, simulation.config
     names = config.seat_names
-    now = f"Task {board.task:,}: expert {names[board.expert]} must refer topic {config.topic_names[board.topic]}"
+    now = f"Task {public.task:,}: expert {names[public.expert]} must refer topic {config.topic_names[public.topic]}"
     now = (
         "The run has ended"
         if simulation.done or simulation.idle
-        else now + f", at hop {board.hop + 1}" * (board.hop > 0)
+        else now + f", at hop {public.hop + 1}" * (public.hop > 0)
     )
-    if board.referrer < 0:
+    if public.referrer < 0:
         return now, "No referral yet"
-    if board.invalid:
-        return now, f"Last referral: {names[board.referrer]} chose a slot that was not available"
-    result = "solved" if board.closed and board.outcome > 0 else "failed"
-    return now, f"Last referral: {names[board.referrer]} → {names[board.referred]}, {result}"
+    if public.invalid:
+        return now, f"Last referral: {names[public.referrer]} chose a slot that was not available"
+    result = "solved" if public.closed and public.outcome > 0 else "failed"
+    return now, f"Last referral: {names[public.referrer]} → {names[public.referred]}, {result}"
 
 
-def describe(simulation: "ReferralSimulation") -> str:
+def describe(simulation: ReferralSimulation) -> str:
     """The headlines, then a line for each neighbour."""
-    board, names = simulation.board, simulation.config.seat_names
+    public, names = simulation.public, simulation.config.seat_names
     lines = [*_headlines(simulation), "slot  asked  mean  expert"]
     for slot, expert, count, mean in _options(simulation):
-        unavailable = "" if board.available[board.expert, slot] else "  (unavailable)"
+        unavailable = "" if public.options()[0][slot] else "  (unavailable)"
         lines.append(f"{slot:4} {count:6}  {f'{mean:.2f}' if count else '   -'}  {names[expert]}{unavailable}")
     return "\n".join(lines) + "\n"
 
 
-def draw(simulation: "ReferralSimulation", figure: "Figure") -> None:
+def draw(simulation: ReferralSimulation, figure: "Figure") -> None:
     """The network on the left, and the holder's knowledge beside the truth on the right."""
-    problem, topic = simulation.problem, simulation.board.topic
-    truth = np.append(problem.expertise[:, topic], [0.0] * simulation.router)
+    problem, topic = simulation.problem, simulation.public.topic
+    truth = np.append(problem.expertise[:, topic], [0.0] * simulation.config.router)
     now, last = _headlines(simulation)
     figure.suptitle(now, parse_math=False, fontsize=13)
     network = figure.add_axes((0.0, 0.1, 0.62, 0.82))
@@ -93,17 +93,17 @@ def draw(simulation: "ReferralSimulation", figure: "Figure") -> None:
     )
 
 
-def _draw_network(axes: "Axes", simulation: "ReferralSimulation", problem: Any, truth: np.ndarray) -> None:
+def _draw_network(axes: "Axes", simulation: ReferralSimulation, problem: Any, truth: np.ndarray) -> None:
     import networkx as nx
     from matplotlib.collections import LineCollection
 
-    board = simulation.board
-    chain = [*simulation.planner.chain[: board.hop].tolist(), board.expert]
-    last = [seat for seat in (board.referrers.tolist() if simulation.budget > 2 else [board.referrer]) if seat >= 0]
-    last += [board.referred] * (board.referred >= 0)
-    neighbours = [expert for expert in problem.links[board.expert].tolist() if expert >= 0][:_MOST_DRAWN]
+    public = simulation.public
+    chain = [*simulation.chain[: public.hop].tolist(), public.expert]
+    last = [seat for seat in (public.referrers.tolist() if public.budget > 2 else [public.referrer]) if seat >= 0]
+    last += [public.referred] * (public.referred >= 0)
+    neighbours = [expert for expert in problem.links[public.expert].tolist() if expert >= 0][:_MOST_DRAWN]
     if len(problem.links) > _MOST_DRAWN:  # only those around the task
-        graph = nx.star_graph([board.expert, *neighbours])
+        graph = nx.star_graph([public.expert, *neighbours])
         nx.add_path(graph, chain)
         nx.add_path(graph, last)
         places = nx.spring_layout(graph, seed=0)
@@ -114,16 +114,16 @@ def _draw_network(axes: "Axes", simulation: "ReferralSimulation", problem: Any, 
         )
     for pairs, colour, width in (
         (graph.edges, "#00000012", 0.6),
-        ([(board.expert, other) for other in neighbours], _HOLDER, 1.0),
+        ([(public.expert, other) for other in neighbours], _HOLDER, 1.0),
     ):
         axes.add_collection(
             LineCollection([(places[a], places[b]) for a, b in pairs], colors=colour, linewidths=width, zorder=1)
         )
     x, y = np.array([places[node] for node in graph]).T
     axes.scatter(x, y, 70, truth[list(graph)], cmap="Blues", vmin=0, vmax=1, edgecolors="#999", linewidths=0.5)
-    x, y = places[board.expert]
+    x, y = places[public.expert]
     axes.scatter(x, y, 240, "none", edgecolors=_HOLDER, linewidths=3)
-    solved = board.closed and board.outcome > 0
+    solved = public.closed and public.outcome > 0
     for path, colour in ((last, _SOLVED if solved else _FAILED), (chain, _FAILED)):
         for source, target in itertools.pairwise(path):
             axes.annotate(

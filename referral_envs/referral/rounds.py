@@ -1,154 +1,254 @@
-"""The referral protocol in rounds, for the parallel env. The rules of each referral are those of `dynamics`.
+"""The referral protocol in rounds, for the parallel env. Each referral follows `rules`.
 
 A round gives every expert one task. In each step every expert who holds an open task refers one of them, the oldest,
 and the round ends when all its chains have closed.
 """
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from referral_envs.core.simulation import Run
-from referral_envs.core.struct import entry
-from referral_envs.referral.dynamics import SOLVED
-from referral_envs.referral.network import Network
-from referral_envs.referral.outcomes import Outcomes
+from referral_envs.core.agent import CompiledAgent, Turn
+from referral_envs.core.config import Run
+from referral_envs.core.errors import InputError
+from referral_envs.core.public import OTHER_ENV, Info, shared
+from referral_envs.core.simulation import Simulation
+from referral_envs.referral import rendering
+from referral_envs.referral.config import ReferralConfig
+from referral_envs.referral.public import NetworkState, ReferralState
 from referral_envs.referral.simulation import ReferralSimulation
-
-if TYPE_CHECKING:
-    from referral_envs.referral.config import ReferralConfig
+from referral_envs.toolkit import entry
 
 CLOSED = -1
+_OWN = ("acting", "task", "topic", "hop", "invalid", "action_mask")
+"""The fields that have a row for each seat."""
 
 
-class RoundsSimulation(ReferralSimulation):
-    """Open tasks are parked in arrays, a row each, and taken onto the board one at a time.
+class RoundsState(NetworkState):
+    """The fields named in `info` are described in docs/interfaces.md."""
+
+    info = (*_OWN, "team_reward", "credits", "outcomes", "tasks")
+
+    def __init__(self, config: ReferralConfig, length: int) -> None:
+        super().__init__(config, length)
+        self.acting, self.invalid = self.active, np.zeros(config.n_seats, np.bool_)
+        self.task, self.topic, self.hop = np.full((3, config.n_seats), -1, np.int64)
+        self.action_mask, self.rewards, self.team_reward = (
+            np.zeros(self.links.shape, np.int8),
+            np.zeros(config.n_seats),
+            0.0,
+        )
+        most = config.n_experts * (config.budget - 1)
+        self.credits, self.outcomes, self.tasks = np.full((most, 4), -1, np.int64), np.zeros(most), np.full(most, -1)
+
+    def turn(self, mover: int) -> Turn:
+        mask = self.action_mask[mover]
+        return self.decision(int(self.task[mover]), mover, int(self.topic[mover]), mask, self.count_options(mask))
+
+    def tell(self, agent: CompiledAgent) -> None:
+        for row in range(len(self.credits)):
+            seat, topic, slot, expert = self.credits[row]
+            self.credit(
+                agent, int(self.tasks[row]), int(topic), (int(seat), int(slot), int(expert)), self.outcomes[row]
+            )
+
+    def receive(self) -> None:
+        fits = self.links.max() < self.n_seats if self.news else True
+        for seat in range(self.n_seats):
+            fits &= not self.acting[seat] or 0 <= self.topic[seat] < self.n_topics
+        for seat, topic, slot, expert in self.credits:
+            fits &= expert < 0 or (
+                0 <= seat < self.n_seats and 0 <= topic < self.n_topics and 0 <= slot < self.n_actions
+            )
+        if not fits:
+            raise InputError(OTHER_ENV)
+
+    def by_seat(self, info: Info) -> list[Info]:
+        _, tasks, topics, hops, invalid, masks = (info.pop(name) for name in _OWN)
+        idle = {"acting": False, "task": -1, "topic": -1, "hop": -1, "invalid": False, "action_mask": None} | shared(
+            info
+        )
+        acting, infos = idle | {"acting": True, "hop": 0}, []
+        for task, topic, mask in zip(tasks.tolist(), topics.tolist(), masks):  # noqa: B905
+            if task < 0:
+                own = idle.copy()  # copying a dict is quicker than building one
+            else:
+                own = acting.copy()
+                own["task"], own["topic"] = task, topic
+            own["action_mask"] = mask
+            infos.append(own)
+        for seat in (hops > 0).nonzero()[0].tolist():
+            infos[seat]["hop"] = hops.item(seat)
+        for seat in invalid.nonzero()[0].tolist():
+            infos[seat]["invalid"] = True
+        return infos
+
+    def joined(self, infos: Sequence[Info]) -> Info:
+        return infos[0] | {name: np.array([info[name] for info in infos]) for name in _OWN}
+
+
+class _RulesInRounds(ReferralSimulation):
+    in_rounds = True
+
+
+class Rounds(Simulation):
+    """Open tasks are parked in arrays, a row each, and put before the rules one at a time.
 
     Loads count as they were when the step began, so a mask that an expert was shown still holds when it refers.
     """
 
-    def __init__(self, config: "ReferralConfig", run: Run, network: Network, outcomes: Outcomes) -> None:
-        super().__init__(config, run, network, outcomes, batch=config.n_experts)
-        k, n, budget = config.n_experts, config.n_seats, config.budget
-        self.in_rounds = True
-        self.hops, self.so_far = np.zeros(k, np.int64), np.zeros(k)
-        self.chains, self.chain_slots = np.zeros((k, budget), np.int64), np.zeros((k, budget), np.int64)
-        self.held: Any = np.full(n, CLOSED, np.int64)
-        """The row of the task that each seat must refer now."""
-        self.actions, self.rewards = np.zeros(n, np.int64), np.zeros(n)
-        self.observation = np.zeros((n, config.observation_size), np.float32)
-        self.masks = np.zeros((n, config.n_actions), np.int8)
-        self.turns = np.zeros((2, n), np.int64)
-        """Per seat: the topic and the hop of its task, or −1."""
-        self.invalid = np.zeros(n, bool)
-        self.referred: Any = np.zeros(n, np.int64)
-        self.credits, self.outcomes_credited = np.full((k * (budget - 1), 4), -1, np.int64), np.zeros(k * (budget - 1))
-        """Per referrer on a chain that has just closed: its seat, topic, slot and expert, and the outcome. Then −1 and 0."""
+    bounds_checked = False
+    public: RoundsState
+
+    def __init__(self, config: ReferralConfig, run: Run, public: RoundsState) -> None:
+        self.rules = _RulesInRounds(config, run, ReferralState(config, run.length))
+        super().__init__(config, run, public)
+        shown, k = self.rules.public, config.n_experts
+        public.links, public.renewed, public.replaced = shown.links, shown.renewed, shown.replaced
+        self.first_task, self.hops, self.so_far = 0, np.full(k, CLOSED, np.int64), np.zeros(k)
+        self.chains, self.slots = np.zeros((2, k, config.budget), np.int64)
+        self.held, self.referred = np.full((2, config.n_seats), CLOSED, np.int64)
+        """The row of the task that each seat must refer now, and whom it has just referred to."""
         self.n_credits = 0
 
-    def next_task(self) -> None:
+    def new_metrics(self) -> Any:
+        return self.rules.metrics
+
+    @entry
+    def begin(self) -> None:
+        self.rules.survey(True)
+        self.next_tasks()
+        self.done = self.finished = False
+
+    def step(self) -> None:
+        rules, public = self.rules, self.public
+        rules.public.news, self.reward, self.n_credits = False, 0.0, 0
+        public.credits[:], public.outcomes[:], public.tasks[:] = -1, 0.0, -1
+        public.rewards[:], public.invalid[:], self.referred[:] = 0.0, False, -1
+        for seat, row in enumerate(self.held):
+            if row != CLOSED:
+                self.take(row)
+                hop = self.hops[row]
+                closed = rules.refer(self.actions[seat])
+                self.reward += rules.reward
+                self.slots[row, hop], self.so_far[row] = self.actions[seat], rules.public.outcome
+                self.chains[row, hop + 1] = self.referred[seat] = rules.public.referred
+                self.hops[row], public.invalid[seat] = hop + 1, rules.public.invalid
+                if closed:
+                    self.close_chain(row)
+        for expert in self.referred:
+            if expert >= 0:
+                rules.capacity.receive(expert)
+        public.team_reward = self.reward
+        self.next_tasks()
+
+    def next_tasks(self) -> None:
         """Find each seat's task for the next step, starting new rounds until someone has one."""
-        while not self.assign():
-            self.head = self.tail = 0
-            self.pause()
-            if self.dealt == self.end:
-                self.close()
-                return
-            self.deal_until(self.dealt + self.n_experts)
-            if self.capacity.limited:
-                self.admit(self.dealt)
-            for row in range(self.tail):
-                self.hops[row], self.chains[row, 0] = 0, self.arrival(self.queue[row])[0]
+        rules, arrivals = self.rules, self.rules.arrivals
+        while not (self.assign() or rules.done):
+            self.first_task = arrivals.arrived
+            if not rules.pause():
+                rules.close(rules.public.expert)
+            while not rules.done and arrivals.arrived < self.first_task + len(self.hops):
+                task = arrivals.next_unsolved(self.first_task + len(self.hops))
+                if task >= 0:
+                    self.hops[task - self.first_task], self.chains[task - self.first_task, 0] = (
+                        0,
+                        arrivals.draw(task)[0],
+                    )
+        self.public.news, self.done, self.finished = rules.public.news, rules.done, rules.done
 
     def assign(self) -> bool:
-        self.held[:] = CLOSED
-        anyone = False
-        for row in range(self.tail):
-            if self.hops[row] != CLOSED and self.held[self.chains[row, self.hops[row]]] == CLOSED:
+        """Give each seat the oldest of its open tasks. Returns whether anyone has one."""
+        self.held[:], anyone = CLOSED, False
+        for row, hop in enumerate(self.hops):
+            if hop != CLOSED and self.held[self.chains[row, hop]] == CLOSED:
                 if self.take(row):
-                    self.held[self.board.expert], anyone = row, True
+                    self.held[self.chains[row, hop]], anyone = row, True
                 else:  # everyone whom it could ask has become overloaded while it waited
-                    self.hops[row] = CLOSED
-                    self.give_up(row)
+                    self.close_chain(row)
         return anyone
 
     def take(self, row: int) -> bool:
-        """Put a parked task on the board, and return whether its holder has anyone to refer to."""
-        board, hop = self.board, self.hops[row]
-        _, board.topic, self.task_key = self.arrival(self.queue[row])
-        board.task, board.outcome = self.queue[row], self.so_far[row]
+        """Put a parked task before the rules, and return whether its holder has anyone to refer to."""
+        rules, hop = self.rules, self.hops[row]
+        rules.public.task, rules.public.outcome = self.first_task + row, self.so_far[row]
+        _, rules.public.topic, rules.luck = rules.arrivals.draw(rules.public.task)
         for place in range(hop):
-            self.planner.chain[place] = board.referrers[place] = self.chains[row, place]
-            board.slots[place] = self.chain_slots[row, place]
-        return self.offer(self.chains[row, hop], hop)
+            rules.chain[place] = rules.public.referrers[place] = self.chains[row, place]
+        return rules.offer(self.chains[row, hop], hop)
 
-    def give_up(self, row: int) -> None:
-        board, hop = self.board, self.board.hop
-        if hop > 0:
-            board.referrers[hop:] = -1
-            board.referrer, board.slot, board.referred = board.referrers[hop - 1], board.slots[hop - 1], board.expert
-            board.last_topic, board.invalid, board.closed = board.topic, False, True
-            self.credit(row, hop - 1)
-
-    def credit(self, row: int, last_hop: int) -> None:
-        """Reward every referrer on the chain that has just closed."""
-        board = self.board
-        board.tell(self.memory)  # type: ignore[arg-type]
-        for hop in range(last_hop + 1):
-            seat, credit = self.chains[row, hop], self.credits[self.n_credits]
-            credit[0], credit[1], credit[2] = seat, board.topic, self.chain_slots[row, hop]
-            credit[3] = board.referred if hop == last_hop else self.chains[row, hop + 1]
-            self.outcomes_credited[self.n_credits] = board.outcome
-            self.rewards[seat] += board.outcome
+    def close_chain(self, row: int) -> None:
+        """List the referrals of the task that is before the rules, to be credited with its outcome."""
+        public, chain = self.public, self.chains[row]
+        for hop in range(self.hops[row]):
+            credit = public.credits[self.n_credits]
+            credit[0], credit[1], credit[2], credit[3] = (
+                chain[hop],
+                self.rules.public.topic,
+                self.slots[row, hop],
+                chain[hop + 1],
+            )
+            public.outcomes[self.n_credits], public.tasks[self.n_credits] = self.so_far[row], self.first_task + row
+            public.rewards[chain[hop]] += self.so_far[row]
             self.n_credits += 1
+        self.hops[row] = CLOSED
 
-    @entry
-    def play_round(self) -> tuple[float, bool, bool]:
-        """One step with `actions`, as `Simulation.play`. Actions of seats that hold no task are ignored."""
-        board, team_reward = self.board, 0.0
-        for seat in range(len(self.held)):
-            if self.held[seat] != CLOSED and not 0 <= self.actions[seat] < self.n_actions:
-                return np.nan, False, False
-        self.rewards[:], self.n_credits, board.news = 0.0, 0, False
-        self.invalid[:], self.referred[:], self.credits[:], self.outcomes_credited[:] = False, -1, -1, 0.0
-        for seat, row in enumerate(self.held):
-            if row != CLOSED:
-                self.take(row)
-                hop = board.hop
-                self.chain_slots[row, hop] = self.actions[seat]
-                self.refer(self.actions[seat])
-                team_reward += self.reward
-                self.invalid[seat], self.referred[seat] = board.invalid, board.referred
-                self.hops[row], self.so_far[row] = CLOSED if board.closed else hop + 1, board.outcome
-                self.chains[row, hop + 1] = board.referred
-                if board.closed:
-                    self.credit(row, hop)
-        for expert in self.referred:
-            if self.capacity.limited and expert >= 0:
-                self.capacity.receive(expert)
-        self.next_task()
-        board.announce(self.memory)  # type: ignore[arg-type]
-        self.observe_all(self.observation)
-        if self.done:
-            self.sum_up()
-        return team_reward, self.done, board.news
+    def remember(self) -> None:
+        self.public.tell(self.rules.observer)  # type: ignore[arg-type]
+        self.public.announce(self.rules.observer)  # type: ignore[arg-type]
 
-    def observe_all(self, out: np.ndarray) -> None:
+    def observe(self, mover: int, out: np.ndarray) -> None:
         """A seat with no task sees zeros, but for the time left, and a mask of its links."""
-        board = self.board
-        time_left = max(1.0 - (self.dealt if self.done else self.dealt - self.n_experts) * board.per_task, 0.0)
-        for seat, row in enumerate(self.held):
-            if row != CLOSED:
-                self.take(row)
-                self.observe(seat, out[seat])
-                self.turns[0, seat], self.turns[1, seat] = board.topic, board.hop
-            else:
-                out[seat], self.turns[:, seat] = 0.0, -1
-                out[seat, 4 * self.n_actions] = time_left
-            for slot in range(self.n_actions):
-                self.masks[seat, slot] = board.action_mask[slot] if row != CLOSED else board.links[seat, slot] >= 0
-            if row == CLOSED and board.links[seat, 0] < 0:
-                self.masks[seat, 0] = 1
+        public, shown, row = self.public, self.rules.public, self.held[mover]
+        if row == CLOSED:
+            out[:] = 0.0
+            out[-2] = public.time_left(self.first_task)
+        else:
+            self.take(row)
+            self.rules.observe(0, out)
+        public.acting[mover], mask = row != CLOSED, shown.linked[mover] if row == CLOSED else shown.action_mask
+        public.task[mover], public.topic[mover], public.hop[mover] = (
+            (-1, -1, -1) if row == CLOSED else (shown.task, shown.topic, shown.hop)
+        )
+        for slot in range(len(mask)):
+            public.action_mask[mover, slot] = mask[slot]
+        if row == CLOSED and shown.links[mover, 0] < 0:
+            public.action_mask[mover, 0] = 1
 
-    def accuracy(self) -> float:
-        return self.ledger.totals[SOLVED] / max(self.dealt, 1)
+    def in_range(self) -> bool:
+        """The actions of seats that hold no task are ignored."""
+        fits = True
+        for seat, row in enumerate(self.held):
+            fits &= row == CLOSED or 0 <= self.actions[seat] < self.n_actions
+        return fits
+
+    def best_action(self, turn: Turn, criterion: int) -> int:
+        if self.held[turn.seat] == CLOSED:
+            return 0
+        self.take(self.held[turn.seat])
+        return self.rules.best_action(turn, criterion)
+
+    def chances(self) -> float:
+        return self.rules.arrivals.arrived
+
+    @property
+    def problem(self) -> Any:
+        return self.rules.problem
+
+    def curves(self) -> dict[str, np.ndarray]:
+        return self.rules.curves()
+
+    def state(self) -> np.ndarray:
+        return self.rules.state()
+
+
+def describe(rounds: Rounds) -> str:
+    """The last task that was before the rules, as text."""
+    return rendering.describe(rounds.rules)
+
+
+def draw(rounds: Rounds, figure: Any) -> None:
+    """The same as a picture."""
+    rendering.draw(rounds.rules, figure)

@@ -1,19 +1,19 @@
 """The keywords of `ReferralTable-v0` and `ReferralSAT-v0`, whose experts answer as a table recorded."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 
 from referral_envs.core.errors import InputError
-from referral_envs.core.limits import check_memory
 from referral_envs.core.settings import Within
-from referral_envs.core.streams import key, words
-from referral_envs.experts.table import ResultTable, read_table
+from referral_envs.referral.cells import Cells
 from referral_envs.referral.config import ReferralConfig
-from referral_envs.referral.links import complete_links, named_links
-from referral_envs.referral.records import Cells, Records
+from referral_envs.system.limits import check_memory
+from referral_envs.toolkit import key, words
+
+if TYPE_CHECKING:  # the readers load pandas and networkx, which generated networks should not wait for
+    from referral_envs.experts.table import ResultTable
 
 MAX_PLANNING = 2 * 10**11
 """The most table cells that the oracle may have to add up to plan one network."""
@@ -26,10 +26,11 @@ class RecordedConfig(ReferralConfig):
     cost_weight: Annotated[float, Within(0, 1e12)] = 0.0
 
     is_recorded = True
-    live_answer: Callable[[int, int], float] | None
 
-    def use(self, table: ResultTable, complete: bool) -> None:
+    def use(self, table: "ResultTable", complete: bool) -> None:
         """Take the experts from a table. With no `graph` they are all linked if `complete`, else linked at random."""
+        from referral_envs.referral.links import complete_links, named_links
+
         if self.churn_share:
             raise InputError("churn_share needs newcomers, and a table has no experts beyond those in the network")
         if self.cost_weight and table.cost is None:
@@ -74,10 +75,10 @@ class RecordedConfig(ReferralConfig):
         chains = self.n_topics * (1 + (self.n_experts * degree ** (conditions - 1) if conditions else 0))
         return 1 << max(4, min(4 * chains, 2**14, 2**24 // (24 * self.n_experts)).bit_length() - 1)
 
-    def records(self, instance: int) -> Records:
-        table, shape = self.results, (self.n_experts, self.n_topics)
+    def split_table(self, instance: int) -> tuple[Cells, np.ndarray]:
+        table = self.results
         if table.has_tasks or not self.holdout:
-            return Records(self.cells, shape, self._held(table.task_topic, instance), self.live_answer)
+            return self.cells, self._held(table.task_topic, instance)
         # With no tasks to set aside, each expert's rows on a topic are split instead, into two tasks of that topic.
         task = 2 * table.task + self._held(self._row_cells(), instance)
         order = np.argsort(task, kind="stable")
@@ -90,7 +91,7 @@ class RecordedConfig(ReferralConfig):
             "cost": cost,
         }
         split = dataclasses.replace(table, task_topic=table.task_topic[kept // 2], **rows)
-        return Records(Cells.of(split), shape, kept % 2 == 1)
+        return Cells.of(split), kept % 2 == 1
 
     def split(self) -> tuple[int, int]:
         groups = self.results.task_topic if self.results.has_tasks else self._row_cells()
@@ -112,10 +113,8 @@ class RecordedConfig(ReferralConfig):
         held[order] = np.arange(len(groups)) - np.searchsorted(groups, groups) < self._quota(groups)[groups]
         return held
 
-    def spec(self, length: int, seat: int | None = None) -> Any:
-        spec = super().spec(length, seat)
-        spec.params.update(n_experts=self.n_experts, n_topics=self.n_topics)
-        return spec
+    def params(self) -> dict[str, Any]:
+        return super().params() | {"n_experts": self.n_experts, "n_topics": self.n_topics}
 
 
 class TableConfig(RecordedConfig):
@@ -127,6 +126,8 @@ class TableConfig(RecordedConfig):
     topic_pattern: str | None = None
 
     def prepare(self) -> None:
+        from referral_envs.experts.table import read_table
+
         if self.table is None:
             raise InputError("this env needs the keyword table: a file, a DataFrame or an ASlib scenario folder")
         self.use(
@@ -145,6 +146,7 @@ class SatConfig(RecordedConfig):
 
     def prepare(self) -> None:
         from referral_envs.experts.sat import TABLE
+        from referral_envs.experts.table import read_table
 
         if not self.live and (self.cutoff is not None or self.unit != "seconds"):
             raise InputError("cutoff and unit apply to live runs only: set live=True too")
@@ -153,7 +155,7 @@ class SatConfig(RecordedConfig):
             from referral_envs.experts.sat.live import LiveSolvers
 
             self.solvers = LiveSolvers(self.cutoff, self.unit)
-            self.live_answer = self._solve
+            self.live_answer, self.nondeterministic = self._solve, self.unit == "seconds"
 
     def _solve(self, expert: int, task: int) -> float:
         table = self.results

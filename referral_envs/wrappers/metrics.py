@@ -25,8 +25,6 @@ _STEPS_PER_WRITE = 10_000
 class _Metric(ForEveryKind):
     key: ClassVar[str]
     """The key in `info`, and the log's name."""
-    figure: ClassVar[int]
-    """Its place among a simulation's `figures`."""
     columns: ClassVar[tuple[str, ...]]
     """A checkpoint's metric is kept if its name holds one of these."""
     env: Any
@@ -35,7 +33,7 @@ class _Metric(ForEveryKind):
         super().__init__(env)  # type: ignore[call-arg]
         self._inner = env.unwrapped
         try:
-            self._written = [0 for _ in self._consult("record_history")]
+            self._watch = self._consult("watch", log_dir is not None)[0]
         except AttributeError as error:
             raise InputError(f"{self.key} is known only for the envs of referral-envs") from error
         self.log_path = None if log_dir is None else _new_file(Path(log_dir), self.key)
@@ -49,14 +47,18 @@ class _Metric(ForEveryKind):
 
     def reset(self, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
         """Reset the env. With a seed, that starts a new learning run and a new `history`; the log keeps every run."""
-        if seed is None:
-            return self.env.reset() if options is None else self.env.reset(options=options)
-        self._write()
-        runs = self._consult("count_runs")
-        result = self.env.reset(seed=seed, options=options)
-        for copy, count in enumerate(self._consult("count_runs")):
-            self._written[copy] *= count == runs[copy]
-        return result
+        if seed is not None:
+            self._write()
+        self._settle(options)
+        return self.env.reset(seed=seed, options=options)
+
+    def _settle(self, options: dict[str, Any] | None) -> None:
+        self._inner.session.watches[self._watch].settled = True
+
+    @staticmethod
+    def figure(regret: Any, hits: Any, chances: Any) -> Any:
+        """The metric, from an episode's figures."""
+        raise NotImplementedError
 
     def close(self, **kwargs: Any) -> None:
         """Write what is left of the log, and close the env."""
@@ -80,18 +82,15 @@ class _Metric(ForEveryKind):
         """The figure of the episode that has just ended."""
         if self.log_path is not None:
             self._write()
-        simulation = self._inner.session.simulation
-        simulation.sum_up()
-        return simulation.figures.item(self.figure)
+        return self.figure(*self._inner.session.report(self._watch))
 
     def _write(self) -> None:
         if self.log_path is None:
             return
-        self._countdown, first, fresh = _STEPS_PER_WRITE, min(self._written), []
-        for copy, rows in enumerate(self._consult("history", first)):
-            new = self._own(copy, rows[self._written[copy] - first :])
-            self._written[copy] += len(new)
-            fresh += new
+        self._countdown = _STEPS_PER_WRITE
+        fresh = [
+            row for copy, rows in enumerate(self._consult("unlogged", self._watch)) for row in self._own(copy, rows)
+        ]
         if fresh:
             with self.log_path.open("a", newline="") as file:
                 writer = csv.DictWriter(file, fresh[0])
@@ -139,26 +138,50 @@ class _Single(_Metric, gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs)
 
 
 class _Vector(_Metric, gymnasium.vector.VectorWrapper):
+    def __init__(self, env: Any, log_dir: str | os.PathLike[str] | None = None) -> None:
+        super().__init__(env, log_dir)
+        self._native, self._sums = hasattr(self._inner, "sums"), np.zeros((self.num_envs, 3))
+        if self._native:
+            self._inner.sums.append(self._sums)
+        else:
+            self._inner.set_attr("vector_row", list(range(self.num_envs)))
+
+    def _settle(self, options: dict[str, Any] | None) -> None:
+        rows = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        if rows.shape == (self.num_envs,) and rows.dtype == bool:  # or else the env refuses the reset
+            self._sums[rows] = 0
+            self._consult("settle", self._watch, rows)
+
     def step(self, actions: Any) -> Any:
         result = self.env.step(actions)
         ended, info = result[2] | result[3], result[4]
         if ended.any():
-            if hasattr(self._inner, "figures"):
-                figures = self._inner.figures
-            else:
-                figures = np.array(self._consult("figures", self.metadata["autoreset_mode"] == AutoresetMode.SAME_STEP))
-            for place in (info, info["final_info"]) if "final_info" in info else (info,):
-                place[self.key], place[f"_{self.key}"] = np.where(ended, figures[:, self.figure], 0.0), ended.copy()
+            figures = np.where(ended, self.figure(*self._figures(ended).T), 0.0)
+            if isinstance(info, dict):
+                for place in (info, info["final_info"]) if "final_info" in info else (info,):
+                    place[self.key], place[f"_{self.key}"] = figures.copy(), ended.copy()
+            else:  # a list, from DictInfoToList
+                for row in np.flatnonzero(ended):
+                    info[row][self.key] = info[row].get("final_info", {})[self.key] = figures[row]
             self._write()
         elif self.log_path is not None:
             self._tick()
         return result
 
+    def _figures(self, ended: np.ndarray) -> np.ndarray:
+        if not self._native:
+            after_reset = self.metadata["autoreset_mode"] == AutoresetMode.SAME_STEP
+            return np.array(self._consult("report", self._watch, ended, after_reset))
+        figures, self._sums[ended] = self._sums.copy(), 0
+        for row in np.flatnonzero(ended & ~self._inner.has_ended):  # a wrapper beneath has cut the episode short
+            figures[row] += self._inner.copies[row].session.figures()
+        return figures
+
 
 class _Parallel(_Metric, Copyable, BaseParallelWrapper):
     def step(self, actions: Any) -> Any:
         result = self.env.step(actions)
-        if not self._inner.agents:
+        if not self.env.agents:
             figure = self._ended()
             for info in result[4].values():
                 info[self.key] = figure
@@ -168,14 +191,21 @@ class _Parallel(_Metric, Copyable, BaseParallelWrapper):
 
 
 class _Turns(_Metric, Copyable, BaseWrapper):
+    def __init__(self, env: Any, log_dir: str | os.PathLike[str] | None = None) -> None:
+        super().__init__(env, log_dir)
+        self._turns = env
+        """The innermost AEC env: reading through each wrapper is slow."""
+        while isinstance(self._turns, BaseWrapper):
+            self._turns = self._turns.env
+
     def step(self, action: Any) -> None:
         self.env.step(action)
-        inner = self._inner
+        turns = self._turns
         if action is not None and (
-            inner.terminations[inner.agent_selection] or inner.truncations[inner.agent_selection]
+            turns.terminations[turns.agent_selection] or turns.truncations[turns.agent_selection]
         ):
             figure = self._ended()
-            for info in inner.infos.values():
+            for info in turns.infos.values():
                 info[self.key] = figure
         elif self.log_path is not None:
             self._tick()
@@ -193,7 +223,11 @@ class CollectiveRegret(_Metric):
     `history` has the learning run's cumulative regret at checkpoints, and `log_dir` gets it as collective_regret.csv.
     """
 
-    key, figure, columns = "collective_regret", 0, ("regret",)
+    key, columns = "collective_regret", ("regret",)
+
+    @staticmethod
+    def figure(regret: Any, hits: Any, chances: Any) -> Any:
+        return regret
 
 
 class TaskAccuracy(_Metric):
@@ -203,7 +237,11 @@ class TaskAccuracy(_Metric):
     accuracy at checkpoints, and `log_dir` gets it as task_accuracy.csv.
     """
 
-    key, figure, columns = "task_accuracy", 1, ("accuracy", "reward", "cost", "optimal_share")
+    key, columns = "task_accuracy", ("accuracy", "reward", "cost", "optimal_share")
+
+    @staticmethod
+    def figure(regret: Any, hits: Any, chances: Any) -> Any:
+        return hits / (chances + (chances == 0))
 
 
 for _metric in (CollectiveRegret, TaskAccuracy):

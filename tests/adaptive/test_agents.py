@@ -5,12 +5,10 @@ import dataclasses
 import gymnasium as gym
 import numpy as np
 import pytest
-from support import small_table
+from support import fused, small_table
 
 import baselines
 from referral_envs import InputError, evaluate
-from referral_envs.agents.contender import Contender
-from referral_envs.core.match import Match
 from referral_envs.evaluation.tasks import Task
 
 NET, BANDIT, MDP = "ReferralNet-v0", "MultiplayerBandit-v0", "MultiplayerMDP-v0"
@@ -24,12 +22,9 @@ def regrets(env_id, agents, runs=2, episodes=None, **keywords):
 
 
 def trained(env_id, agent, episodes=None, **keywords):
-    task = Task(env_id, keywords, episodes=episodes)
-    simulation = task.config.start(task.run(0))
-    learner = Contender(agent).entrant(task.config).compiled(task.length, 0)
-    match = Match(simulation, learner)
-    assert match.run(10**12, True)
-    return learner, simulation
+    loop = fused(env_id, agent, episodes, instance=10**9, **keywords)
+    assert loop.run(10**12, True)
+    return loop.agent, loop.simulation
 
 
 def history(env_id, episodes=1, **keywords):
@@ -98,10 +93,9 @@ def test_a_player_is_moved_by_the_others_only_when_sharing(env_id, episodes, hor
 
 @pytest.mark.parametrize("env_id", [NET, BANDIT, MDP])
 def test_it_is_told_neither_epsilon_nor_the_drift(env_id):
-    config = Task(env_id).config
-    spec = config.spec(100)
+    spec = Task(env_id).game.spec(100)
     public = {name: value for name, value in spec.params.items() if not name.startswith(("epsilon", "drift"))}
-    agent = Contender(ALL).entrant(config).target(dataclasses.replace(spec, params=public), 0, sharing="all")
+    agent = baselines.make(ALL, dataclasses.replace(spec, params=public))
     assert "epsilon" in spec.params and agent.shares
 
 

@@ -6,7 +6,7 @@ from scipy import optimize
 
 from baselines.adaptive.base import trust_in_others
 from baselines.adaptive.estimator import CANDIDATES, UNSURE, Crowd, as_tosses, posterior, upper
-from referral_envs.core.struct import Struct, entry
+from referral_envs.toolkit import Struct, entry
 
 
 class Replay(Struct):
@@ -45,7 +45,7 @@ def test_the_posterior_is_that_of_the_two_level_normal_model(lane):
     rewards[np.arange(40) >= np.array([0, 1, 3, 10, 25, 40])[:, None, None]] = np.nan
     replay, rho = Replay(rewards), float(CANDIDATES[lane])
     n, s = replay.n[:, 0], replay.s[:, 0]
-    count, total = replay.crowd.sums[[lane, 16 + lane]] + (2.0, 0.8)
+    count, total = replay.crowd.sums[0, :, lane] + (2.0, 0.8)
     mean, v = np.transpose([replay.belief(player, rho, total / count, 1 / count) for player in range(6)])
     prior = np.linalg.inv(1 / 2.0 + rho * np.eye(6))  # the players' means share one draw, and each adds its own
     covariance = np.linalg.inv(prior + np.diag(n))
@@ -76,13 +76,13 @@ def test_an_arm_with_few_rewards_follows_the_rest_and_one_with_many_stands_apart
 @pytest.mark.parametrize(("mean", "a"), [(0.05, 0.3), (0.5, 0.01), (0.9, 2.0)])
 def test_the_index_solves_its_equation(mean, a, skew):
     root = optimize.brentq(lambda d: d * d - a * (mean + skew * d) * (1 - mean - skew * d), 0, 5)
-    assert upper.py_func(mean, mean * (1 - mean), a, skew) == pytest.approx(mean + root)
+    assert upper(mean, mean * (1 - mean), a, skew) == pytest.approx(mean + root)
 
 
 def test_rewards_count_by_their_variance():
-    assert as_tosses.py_func(10.0, 7.0, 0.0) == (10, 7) and as_tosses.py_func(0.0, 0.0, 0.0) == (0, 0)
+    assert as_tosses(10.0, 7.0, 0.0) == (10, 7) and as_tosses(0.0, 0.0, 0.0) == (0, 0)
     rewards = np.random.default_rng(0).beta(6, 3, 5000)
-    n, s = as_tosses.py_func(5000.0, rewards.sum(), rewards @ (1 - rewards))
+    n, s = as_tosses(5000.0, rewards.sum(), rewards @ (1 - rewards))
     assert s / n == pytest.approx(rewards.mean())
     assert (s / n) * (1 - s / n) / n == pytest.approx(rewards.var() / 5000, rel=0.01)
-    assert as_tosses.py_func(1.0, 0.5, 0.25)[0] == pytest.approx(1 + 0.25 / UNSURE)
+    assert as_tosses(1.0, 0.5, 0.25)[0] == pytest.approx(1 + 0.25 / UNSURE)

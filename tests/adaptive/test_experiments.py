@@ -2,7 +2,7 @@
 
 from support import simulated
 
-from referral_envs.evaluation.experiments import adaptive, experiments
+from referral_envs.experiments import adaptive, experiments
 
 
 def test_findings_take_the_better_rival_and_name_a_miss():

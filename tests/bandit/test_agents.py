@@ -11,8 +11,7 @@ import baselines
 from baselines.bandit.kl_ucb import kl_bound
 from baselines.bandit.robust_agg_ucb import robust_bound
 from referral_envs import InputError, evaluate
-from referral_envs.core import lanes
-from referral_envs.core.struct import Struct, entry
+from referral_envs.toolkit import Struct, entry, fill
 
 ID = "MultiplayerBandit-v0"
 T = 300
@@ -26,15 +25,12 @@ class Formulas(Struct):
 
     @entry
     def robust(self, c_log: float, epsilon: float) -> None:
-        for at in range(0, len(self.out), 16):
-            n, nx = lanes.load(self.given[0], at), lanes.load(self.given[1], at)
-            m, my = lanes.load(self.given[2], at), lanes.load(self.given[3], at)
-            lanes.store(self.out, at, robust_bound(n, nx, m, my, c_log, epsilon))
+        given = self.given
+        fill(self.out, robust_bound, (given[0], given[1], given[2], given[3], c_log, epsilon))
 
     @entry
     def kl(self) -> None:
-        for at in range(0, len(self.out), 16):
-            lanes.store(self.out, at, kl_bound(lanes.load(self.given[0], at), lanes.load(self.given[1], at)))
+        fill(self.out, kl_bound, (self.given[0], self.given[1]))
 
 
 def solved_kl(x, delta):
@@ -189,7 +185,7 @@ def test_thompson_counts_a_fractional_reward_as_part_success_and_part_failure():
     agent = baselines.make("thompson", env, seed=0)
     agent.act(observation, info)
     info = {name: value for name, value in info.items() if name not in ("links", "renewed", "replaced")}
-    info |= {"expert": 0, "action_mask": np.arange(len(info["action_mask"])) < 2, "referrer": 0}
+    info |= {"expert": 0, "action_mask": np.arange(len(info["action_mask"])) < 2, "referrer": 0, "referred": 1}
     info |= {"slot": 0, "last_topic": 0}
     for slot, outcome in [(0, 0.3), (0, 0.4), (1, 0.85)]:
         agent.observe(observation, outcome, info | {"slot": slot, "outcome": outcome, "closed": True})

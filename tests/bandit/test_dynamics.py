@@ -48,7 +48,7 @@ def test_observations_and_metrics_follow_from_the_feedback(players, arms, share)
         assert simulation.curves()[name][-1] == pytest.approx((pulls * gaps * counted).sum())
     assert simulation.curves()["optimal_share"][-1] == pytest.approx(pulls[gaps == 0].sum() / pulls.sum())
     assert simulation.curves()["decisions"][-1] == pulls.sum()
-    assert simulation.public_state() == pytest.approx(np.append(own, 0), abs=1e-6)
+    assert simulation.state() == pytest.approx(np.append(own, 0), abs=1e-6)
 
 
 def test_rewards_and_attendance_are_independent_draws_at_the_right_rates():
@@ -72,7 +72,7 @@ def test_an_own_view_does_not_depend_on_what_the_others_did():
     env, views = gym.make(ID, n_players=3, horizon=30), []
     for other in (0, 7):
         observation, info = play(env, 2, lambda info, other=other: [other, info["round"] % 10, other])[-1]
-        views.append(env.unwrapped.session.config.own_view(observation.reshape(3, -1)[1], info, 1))
+        views.append(env.unwrapped.session.simulation.public.own_view(observation.reshape(3, -1)[1], info, 1))
     np.testing.assert_equal(*views)
     assert views[0][1]["actions"].tolist() == [-1, 9, -1]
     assert views[0][0][10:20] == pytest.approx([0.5] * 10)
@@ -118,4 +118,6 @@ def test_a_large_problem_is_drawn_in_part():
     before = env.render()
     env.step(np.zeros(500, int))
     assert (env.render() != before).any()
-    assert "the first 30 and 12 are shown" in env.unwrapped.session.simulation.describe()
+    text = gym.make(ID, n_players=500, n_arms=100, render_mode="ansi")
+    text.reset(seed=0)
+    assert "the first 30 and 12 are shown" in text.render()

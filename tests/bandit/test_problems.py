@@ -76,7 +76,7 @@ def test_own_means_come_in_any_form_and_stay_private(tmp_path):
         env = gym.make(ID, means=source, layout="opposed", n_subpar=30).unwrapped
         assert env.problem.means == pytest.approx(np.array(means))
         assert env.action_space.nvec.tolist() == [3, 3]
-    assert "means" not in env.session.config.spec(10).params
+    assert "means" not in env.session.game.spec(10).params
 
 
 def test_changing_the_problem_shown_or_the_means_given_changes_nothing():

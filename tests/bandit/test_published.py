@@ -3,7 +3,7 @@
 import pytest
 
 from referral_envs import evaluate
-from referral_envs.evaluation.experiments.bandit import AT_50_000, AT_100_000, BANDIT, PAPERS, ROBUST
+from referral_envs.experiments.bandit import AT_50_000, AT_100_000, BANDIT, PAPERS, ROBUST
 
 
 def means(agents, runs, at, **keywords):

@@ -9,15 +9,14 @@ import pandas as pd
 import pytest
 from support import small_table
 
-from referral_envs import InputError, cli, leaderboard
+from referral_envs import InputError, cli, experiments, leaderboard
 from referral_envs.agents import registry
 from referral_envs.catalog import CATALOG
-from referral_envs.core.simulation import FIRST_TEST_INSTANCE
-from referral_envs.evaluation import experiments
+from referral_envs.core.config import FIRST_TEST_INSTANCE
 from referral_envs.evaluation.runner import Runner
-from referral_envs.evaluation.suites import BUILT_IN, Suite
 from referral_envs.evaluation.tasks import Task
 from referral_envs.evaluation.tuning import tune
+from referral_envs.experiments.suites import BUILT_IN, Suite
 
 SMALL_NET = "ReferralNet-v0 --set n_experts=12 --set horizon=30 --runs 3"
 SUITE = """
@@ -164,7 +163,7 @@ def test_a_bad_suite_is_refused(run, tmp_path, old, new, cause):
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_built_in_suites_play_test_instances_with_their_reference_agents(name):
     suite = Suite.named(name)
-    assert len(suite.tasks) == 13 and all(contender.entrant(task.config) for task, contender in suite.work([]))
+    assert len(suite.tasks) == 13 and all(source.factory(task.game) for task, source in suite.work([]))
     assert all(
         task.run(0).instance >= FIRST_TEST_INSTANCE and task.info.reference in agents for task, agents in suite.tasks
     )

@@ -15,7 +15,7 @@ from markdown_it import MarkdownIt
 from support import simulated
 
 from referral_envs import evaluate
-from referral_envs.evaluation import tables
+from referral_envs.reports import tables
 
 NAMES = ["<b>x</b>", "=1+1", "a_b$%", "_$\\nosuch{$ | [y](z) &amp; *", "</script><script>document.title='run'</script>"]
 

@@ -19,7 +19,7 @@ import torch
 from support import SMALL, small_table
 
 from referral_envs import InputError, Results, evaluate
-from referral_envs.agents.contender import Contender
+from referral_envs.agents.factory import AgentSource
 from referral_envs.evaluation import runner, store
 from referral_envs.evaluation.evaluate import AgentError, AgentWarning
 
@@ -273,9 +273,9 @@ def test_whatever_an_agent_holds_counts_as_its_code(tmp_path, monkeypatch):
 
 def test_a_file_that_is_edited_during_a_run_plays_on_as_it_was(tmp_path):
     (tmp_path / "agent.py").write_text("def policy(observation, info): return 0")
-    contender = Contender(f"{tmp_path}/agent.py:policy")
+    source = AgentSource(f"{tmp_path}/agent.py:policy")
     (tmp_path / "agent.py").write_text("def policy(observation, info): return 1")
-    assert pickle.loads(pickle.dumps(contender)).targets[0](None, None) == 0
+    assert pickle.loads(pickle.dumps(source)).targets[0](None, None) == 0
 
 
 def test_a_compiled_agent_survives_a_comment_in_its_file(tmp_path):

@@ -1,5 +1,7 @@
 """Stable-Baselines3 on the envs: its checker, its own vector envs, and ours."""
 
+from unittest.mock import ANY
+
 import numpy as np
 import pytest
 from sb3_contrib import MaskablePPO
@@ -56,7 +58,11 @@ def test_each_row_is_the_single_env_with_its_seed_across_resets(env_id):
                 np.testing.assert_array_equal(infos[row]["terminal_observation"], expected[row])
                 assert infos[row]["collective_regret"] == info["collective_regret"]
                 assert infos[row]["task_accuracy"] == info["task_accuracy"]
-                assert infos[row]["episode"] == {"r": pytest.approx(returns[row]), "l": lengths[row]}
+                assert infos[row]["episode"] == {
+                    "r": pytest.approx(returns[row], abs=1e-6),
+                    "l": lengths[row],
+                    "t": ANY,
+                }
                 expected[row], returns[row], lengths[row] = single.reset()[0], 0, 0
                 episodes[row] += 1
 

@@ -1,16 +1,14 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from support import fused
 
 import baselines
 import referral_envs
-from referral_envs.agents.contender import Contender
-from referral_envs.core.match import Match
-from referral_envs.core.simulation import Run
-from referral_envs.evaluation.experiments.mdp import TUNED
-from referral_envs.mdp.board import TRAJECTORIES
+from referral_envs.experiments.mdp import TUNED
 from referral_envs.mdp.config import MdpConfig
 from referral_envs.mdp.layouts import LAYOUTS
+from referral_envs.mdp.public import TRAJECTORIES
 
 ID = "MultiplayerMDP-v0"
 SHAPES = [
@@ -44,9 +42,7 @@ def tallies(trajectories, shape):
 
 
 def match(name, seed=0, episodes=10**6, **keywords):
-    config = MdpConfig(**keywords)
-    simulation = config.start(Run(seed, seed, (episodes,), episodes, episodes))
-    return Match(simulation, Contender(name).entrant(config).compiled(episodes, seed))
+    return fused(ID, name, episodes, seed, **keywords)
 
 
 def regrets(agents, runs, **keywords):
@@ -64,7 +60,7 @@ def test_euler_agrees_with_its_formula_on_dense_counts(name, keywords):
     own, S = tallies(trajectories, shape), H * n_states
     pool = [part.sum(axis=0, keepdims=True) for part in own]
     models = {"m": [(*own, 0), (*pool, config.epsilon)], "i": [(*own, 0)], "p": [(*pool, 0)]}[name[0]]
-    uppers, lowers = agent.plan.table(), agent.lower.table()
+    uppers, lowers = agent.q.copy(), agent.lower_q.copy()
     U = W = np.zeros((len(uppers), 1, 1, n_states))
     for h in reversed(range(H)):
         upper, lower = H - h, 0
@@ -89,7 +85,7 @@ def test_euler_agrees_with_its_formula_on_dense_counts(name, keywords):
 @pytest.mark.parametrize("keywords", SHAPES)
 def test_ucbvi_agrees_with_its_formula_on_dense_counts(keywords):
     agent, trajectories = trained("ucbvi", keywords, 200, bonus_scale=0.05, optimism=0.02)
-    q = agent.plan.table()
+    q = agent.q.copy()
     (moves, earned), H, V = tallies(trajectories, q.shape), q.shape[1], np.zeros_like(q[:, 0, :, 0])
     L = np.log(q[0].size * 200 / 0.05)
     for h in reversed(range(H)):
@@ -111,14 +107,14 @@ def test_q_learning_agrees_with_updates_made_at_every_step():
             bonus = 0.02 * (3 - h) * np.sqrt(3 * L / visits[pair]) + 0.01 * L / visits[pair]
             target = rewards[p, h] + min(q[p, h + 1, states[p, h + 1]].max(), 2 - h) + bonus
             q[pair] += 4 / (3 + visits[pair]) * (target - q[pair])
-    np.testing.assert_allclose(agent.q[: 3 * 3 * 7 * 3], q[:, :3].ravel(), atol=1e-6)
+    np.testing.assert_allclose(agent.q.ravel(), q[:, :3].ravel(), atol=1e-6)
 
 
 @pytest.mark.parametrize("evidence", [1, 3])
 def test_psrl_draws_like_numpys_beta_and_dirichlet(evidence):
     keywords, n = {"n_players": 1, "horizon": 2, "n_states": 6, "n_actions": 3}, 20_000
     agent, trajectories = trained("psrl", keywords, 40, evidence=evidence)
-    ours = np.array([(agent.sync(), agent.plan.table()[0, 0])[1] for _ in range(n)])
+    ours = np.array([(agent.sync(), agent.q.copy()[0, 0])[1] for _ in range(n)])
     moves, earned = (evidence * part[0] for part in tallies(trajectories, (1, 2, 6, 3)))
     random = np.random.default_rng(0)
     rewards = random.beta(1 + earned, 1 + moves.sum(axis=-1) - earned, (n, 2, 6, 3))
@@ -134,7 +130,7 @@ def breaches(name, seed, **keywords):
     q, worst = run.simulation.problem.q_values, 0
     for episodes in [1] * 200 + [20] * 290:
         run.run(episodes * q.shape[1], True)
-        lower, upper = run.agent.lower.table(), run.agent.plan.table()
+        lower, upper = run.agent.lower_q.copy(), run.agent.q.copy()
         worst = max(worst, (lower - q).max(), (q - upper).max())
     return worst, lower, upper
 
@@ -167,8 +163,8 @@ def test_alone_and_with_no_dissimilarity_multi_task_is_individual_euler(settings
     runs = [match(name + settings, n_players=1, epsilon=0) for name in ("multi-task-euler", "individual-euler")]
     for run in runs:
         run.run(25_000, True)
-    np.testing.assert_array_equal(*(run.agent.plan.table() for run in runs))
-    np.testing.assert_array_equal(*(run.simulation.ledger.totals for run in runs))
+    np.testing.assert_array_equal(*(run.agent.q.copy() for run in runs))
+    np.testing.assert_array_equal(*(run.simulation.metrics.totals for run in runs))
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -210,5 +206,5 @@ def test_a_sparse_layout_takes_memory_for_its_successors_only():
     run.run(3000, True)
     dense = 300 * 300 * 2 * 300
     assert run.simulation.problem.chances.size == dense / 150
-    assert run.agent.model.moves.size < dense / 15
+    assert run.agent.model.moves.counts.size < dense / 15
     assert run.agent.model.visits.sum() == 3000

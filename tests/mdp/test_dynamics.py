@@ -6,8 +6,8 @@ import pytest
 import baselines
 import referral_envs
 from referral_envs import InputError
-from referral_envs.mdp.board import TRAJECTORIES
 from referral_envs.mdp.layouts import LAYOUTS
+from referral_envs.mdp.public import TRAJECTORIES
 
 ID = "MultiplayerMDP-v0"
 
@@ -79,14 +79,14 @@ def test_observations_and_infos_through_an_episode():
     assert info["trajectory_actions"].tolist() == [[0, 1, 2], [3, 3, 3]]
     np.testing.assert_array_equal(info["trajectory_states"].T, [each["states"] for each in seen])
     np.testing.assert_array_equal(info["trajectory_rewards"].T, [each["rewards"] for each in seen[1:]])
-    assert set(env.reset()[1]) == {"episodes_done", "step", "states", "rewards"}
+    assert set(env.reset()[1]) == {"episodes_done", "step", "states", "rewards", "n_states", "n_actions"}
 
 
 def test_pettingzoo_shares_actions_only_when_the_episode_ends():
     env = pettingzoo.make("parallel", ID, n_players=2, horizon=2)
     env.reset(seed=0)
     first, last = (env.step({"player_0": 1, "player_1": 2})[4]["player_0"] for _ in range(2))
-    assert not any("action" in name for name in first)
+    assert [name for name in first if "action" in name] == ["n_actions"]
     assert last["trajectory_actions"].tolist() == [[1, 1], [2, 2]]
 
 
@@ -133,7 +133,7 @@ def test_early_resets_count_each_step_once_for_the_env_and_for_an_agent():
             visits[step, [0, 1], 4 * info["states"] + actions] += 1
             observation, reward, _, _, info = env.step(actions)
             agent.observe(observation, reward, info)
-    np.testing.assert_array_equal(agent.agent.model.visits, visits.ravel())
+    np.testing.assert_array_equal(agent.agent.model.visits, visits[..., :20].swapaxes(0, 1))
     assert info["episodes_done"] == np.count_nonzero(lengths)
     regret = np.sum(visits[..., :20].swapaxes(0, 1) * env.unwrapped.problem.gaps.reshape(2, 5, 20))
     assert env.unwrapped.session.simulation.details()["players"]["regret"].sum() == pytest.approx(regret)

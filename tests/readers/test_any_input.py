@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from referral_envs.core.errors import InputError
-from referral_envs.core.sheets import read_matrix
 from referral_envs.experts.table import read_table
+from referral_envs.readers.matrix import read_matrix
 from referral_envs.referral.graphs import read_graph
 
 quick = settings(max_examples=100, deadline=None, derandomize=True, database=None)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from referral_envs.core.errors import InputError
-from referral_envs.core.sheets import read_matrix
+from referral_envs.readers.matrix import read_matrix
 
 MATRIX = [[0.5, 1.0, 0.25], [0.0, 0.125, 1.0]]
 CLEAN = "0.5,1,0.25\n0,0.125,1\n"
@@ -97,6 +97,6 @@ def test_pickles_are_not_loaded(tmp_path):
 
 
 def test_lists_do_not_import_pandas():
-    code = "import sys; from referral_envs.core.sheets import read_matrix as r; r([[1]], 'x'); print(*sys.modules)"
+    code = "import sys; from referral_envs.readers.matrix import read_matrix as r; r([[1]], 'x'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pandas", "pyarrow"} & set(loaded)

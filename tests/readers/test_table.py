@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from referral_envs.core import sheets
 from referral_envs.core.errors import InputError
 from referral_envs.experts.table import read_table
+from referral_envs.readers import sheets
 
 CLEAN = "expert,topic,task,reward\nNA,math,t1,0.5\n007,math,t1,0.25\n007,law,t1,1\nNA,law,t2,0\nNA,law,t2,0.125\n"
 ROWS = [

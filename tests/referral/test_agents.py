@@ -103,7 +103,9 @@ def test_double_q_learning_values_a_sure_success_at_its_discounted_sum():
     while not done:
         observation, reward, done, _, info = env.step(agent.act(observation, info))
         agent.observe(observation, reward, info)
-    np.testing.assert_allclose(agent.agent.pair[:, :2], [[2, 1]] * 2, atol=0.01)  # 1 / (1 − γ), and γ times that
+    np.testing.assert_allclose(
+        agent.agent.tables[:, 0, 0, :2], [[2, 1]] * 2, atol=0.01
+    )  # 1 / (1 − γ), and γ times that
 
 
 @pytest.mark.parametrize("agent", ["diel", "ucb1", "ucb-normal", "q-learning", "random"])

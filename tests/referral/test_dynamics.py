@@ -9,13 +9,10 @@ import networkx as nx
 import numpy as np
 import pytest
 from referral import twin
-from support import drive, small_table
+from support import drive, fused, small_table
 
 import baselines
 from referral_envs import evaluate
-from referral_envs.agents.contender import Contender
-from referral_envs.core.match import Match
-from referral_envs.core.simulation import Run
 from referral_envs.wrappers import CollectiveRegret, TaskAccuracy
 
 
@@ -134,11 +131,9 @@ def test_properties_of_random_combinations(seed):
             np.testing.assert_array_equal(links, env.unwrapped.problem.links)
             assert all(seat in links[other] for seat in range(9) for other in links[seat] if other >= 0)
     instance = env.unwrapped.session.simulation.run.instance
-    config = env.unwrapped.session.config
     for name, expected in (("diel", before), ("oracle", 0)):
-        simulation = config.start(Run(instance, seed, (30,), 30, 30))
-        match = Match(simulation, Contender(name).entrant(config).compiled(30, seed))
-        assert match.run(10**6, True) and simulation.curves()["regret"][-1] == expected
+        loop = fused(env_id, name, seed=seed, instance=instance, **keywords)
+        assert loop.run(10**6, True) and loop.simulation.curves()["regret"][-1] == expected
 
 
 @pytest.mark.parametrize("budget", [2, 3, 4])
@@ -183,12 +178,12 @@ def test_churn_replaces_experts_and_everything_known_of_them_is_forgotten():
     )
     np.testing.assert_array_equal(info["renewed"], touched & ((before.links >= 0) | (after.links >= 0)))
     np.testing.assert_array_equal(before.links[~touched], after.links[~touched])
-    for tally in (agent.agent.tally, env.unwrapped.session.simulation.memory.tally):
-        counts = tally.sums.reshape(20, 48, 3)[..., 0]
+    for stats in (agent.agent.stats, env.unwrapped.session.simulation.observer.stats):
+        counts = stats.sums.reshape(20, 48, 3)[..., 0]
         assert not counts[touched].any() and counts[~touched].sum() > 500
     drive(env, agent, (observation, info))
     assert (
-        agent.agent.tally.sums.reshape(20, 48, 3)[..., 0][touched & ~replaced[:, None]].sum() > 50
+        agent.agent.stats.sums.reshape(20, 48, 3)[..., 0][touched & ~replaced[:, None]].sum() > 50
     )  # newcomers are tried
 
 
@@ -221,7 +216,7 @@ def test_every_referrer_is_credited_with_the_chains_outcome():
     env = gym.make("ReferralNet-v0", **keywords)
     agent = baselines.make("dmt", env, seed=0)
     drive(env, agent, env.reset(seed=0))
-    count, total, _ = agent.agent.tally.sums[:3]
+    count, total, _ = agent.agent.stats.sums[0, 0, 0]
     assert count == total > 30  # expert 0's only neighbour never solves a task, but always passes it on to one who does
 
 

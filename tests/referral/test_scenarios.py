@@ -34,9 +34,7 @@ def test_links_beyond_the_width_are_not_formed():
 
 @pytest.mark.parametrize(("mu", "sigma"), [(0.0, 0.2), (0.1, 0.15), (0.97, 0.05), (0.5, 0.01)])
 def test_expertise_is_the_truncated_normals_mean(mu, sigma):
-    assert truncated_mean.py_func(mu, sigma) == pytest.approx(
-        stats.truncnorm.mean(-mu / sigma, (1 - mu) / sigma, mu, sigma)
-    )
+    assert truncated_mean(mu, sigma) == pytest.approx(stats.truncnorm.mean(-mu / sigma, (1 - mu) / sigma, mu, sigma))
 
 
 def test_the_papers_table_2_at_500_and_1000_samples():

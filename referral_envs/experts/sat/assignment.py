@@ -7,14 +7,16 @@ run is the same on any machine.
 
 import numpy as np
 
-from referral_envs.core.struct import Struct
 from referral_envs.experts.sat.formula import Formula
+from referral_envs.toolkit import Struct
 
 UNLISTED, PROMISING, UNDOING = range(3)  # UNDOING: the variable improves only because it was flipped for the worse
 
 
 class Assignment(Struct):
     """A search pays only for what it reads: without `with_make` a gain is −break; `with_list` keeps `improving`."""
+
+    bounds_checked = False
 
     def __init__(self, formula: Formula, weight: int, with_make: bool, with_list: bool) -> None:
         self.literals, self.clause_start = formula.literals, formula.clause_start
@@ -38,18 +40,18 @@ class Assignment(Struct):
 
     def clause(self, c: int) -> range:
         """Where a clause stands in `literals`. Reading it is work."""
-        start, stop = self.clause_start[c], self.clause_start[c + 1]
+        start, stop = int(self.clause_start[c]), int(self.clause_start[c + 1])
         self.work += stop - start
         return range(start, stop)
 
     def clauses_with(self, literal: int) -> range:
         """Where a literal's clauses stand in `occurrences`. Reading them is work."""
-        start, stop = self.literal_start[literal], self.literal_start[literal + 1]
+        start, stop = int(self.literal_start[literal]), int(self.literal_start[literal + 1])
         self.work += stop - start
         return range(start, stop)
 
     def variable(self, i: int) -> int:
-        return self.literals[i] >> 1
+        return int(self.literals[i]) >> 1
 
     def score(self) -> None:
         """Score the first assignment."""
@@ -65,7 +67,7 @@ class Assignment(Struct):
 
     def flip(self, v: int) -> None:
         """Flip a variable, visiting only the clauses in which it occurs."""
-        now_true = 2 * v + self.value[v]
+        now_true = 2 * v + int(self.value[v])
         self.value[v] ^= 1
         self.flipped_at[v] = self.steps
         self.flips += 1

@@ -10,7 +10,6 @@ import pandas as pd
 from joblib import delayed
 
 from referral_envs.core.errors import InputError
-from referral_envs.core.files import write_whole
 from referral_envs.core.settings import checked_int
 from referral_envs.experts.sat import CUTOFF, SOLVERS
 from referral_envs.experts.sat.dimacs import dimacs_files, read_dimacs
@@ -19,6 +18,7 @@ from referral_envs.experts.sat.instances import MAX_INSTANCES, TOPICS, check_top
 from referral_envs.experts.sat.journal import Journal, Track, threads, untracked
 from referral_envs.experts.sat.parameters import read_solvers
 from referral_envs.experts.sat.solver import checked_cutoff
+from referral_envs.system.files import write_whole
 
 MAX_ROWS = 20_000_000
 COLUMNS = ["expert", "topic", "task"]

@@ -11,13 +11,13 @@ import numpy as np
 from joblib import delayed
 
 from referral_envs.core.errors import require
-from referral_envs.core.files import write_text
 from referral_envs.core.settings import Search, checked_int
 from referral_envs.experts.sat import CUTOFF
 from referral_envs.experts.sat.formula import Formula, seed_of
 from referral_envs.experts.sat.instances import TOPICS, check_topics, instance, tasks
 from referral_envs.experts.sat.journal import Journal, Track, threads, untracked
 from referral_envs.experts.sat.parameters import Parameters
+from referral_envs.system.files import write_text
 
 if TYPE_CHECKING:
     from optuna.trial import BaseTrial

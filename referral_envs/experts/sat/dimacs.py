@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from referral_envs.core.errors import InputError, require
-from referral_envs.core.limits import check_memory
 from referral_envs.experts.sat.formula import Formula
+from referral_envs.system.limits import check_memory
 
 MAX_CHARACTERS = 200_000_000
 BYTES_PER_CHARACTER = 40  # the peak while a file is parsed

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from joblib import Parallel
 
+from referral_envs._jit.fingerprint import fingerprint
 from referral_envs.core.errors import InputError
-from referral_envs.core.fingerprint import fingerprint
 from referral_envs.core.settings import checked_int
 from referral_envs.experts.sat.formula import Formula
 from referral_envs.experts.sat.parameters import Parameters

@@ -5,11 +5,10 @@ Each algorithm is a method that returns the variable to flip, or NO_FLIP.
 
 import numpy as np
 
-from referral_envs.core.streams import unit, word
-from referral_envs.core.struct import entry
 from referral_envs.experts.sat.assignment import PROMISING, Assignment
 from referral_envs.experts.sat.formula import Formula
 from referral_envs.experts.sat.parameters import Parameters
+from referral_envs.toolkit import entry, unit, word
 
 HEURISTICS = {"walksat": 0, "novelty": 1, "probsat": 2, "saps": 3, "paws": 4}
 WALKSAT, NOVELTY, PROBSAT, SAPS, PAWS = HEURISTICS.values()

@@ -19,7 +19,7 @@ SLICE = 200_000  # work units between two looks at the clock and at Ctrl-C: abou
 
 
 @dataclass(frozen=True)
-class Run:
+class Attempt:
     """What one run of the solver came to."""
 
     model: list[int] | None  # a true literal for each variable of the formula; None if the cutoff came first
@@ -39,11 +39,11 @@ def checked_cutoff(cutoff: float | None, unit: Unit) -> float:
 
 def solve(
     formula: Formula, parameters: Parameters, seed: int = 0, cutoff: float | None = None, unit: Unit = "work"
-) -> Run:
+) -> Attempt:
     """Search for a model until the cutoff. The path depends on the formula, the parameters and the seed alone."""
     limit = checked_cutoff(cutoff, unit)
     if not np.diff(formula.clause_start).all():  # an empty clause: there is no model, and nothing to flip
-        return Run(None, 0.0, 0, 0, 0.0)
+        return Attempt(None, 0.0, 0, 0, 0.0)
     search = LocalSearch(formula, parameters, seed_of(seed))
     start, advance = search.start, search.advance  # this compiles them, which is not the solver's time
     began = time.thread_time()
@@ -60,4 +60,4 @@ def solve(
         if not formula.satisfied_by(search.value):
             raise RuntimeError("the solver's assignment does not satisfy the formula")
         model = np.where(search.value, formula.names, -formula.names).tolist()
-    return Run(model, reward, search.work, search.flips, seconds)
+    return Attempt(model, reward, search.work, search.flips, seconds)

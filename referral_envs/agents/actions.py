@@ -1,0 +1,31 @@
+"""Checks what a caller offers as an action."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from referral_envs.core.errors import InputError
+
+
+def as_integers(action: Any, shape: tuple[int, ...], n_actions: int) -> np.ndarray:
+    """The action as an array of integers or bools, which the spaces contain too. Its range is not checked yet."""
+    try:
+        array = np.asarray(action)
+        if array.dtype.kind not in "iub" and isinstance(action, list | tuple):  # NumPy makes floats of mixed integers
+            array = np.array(
+                [[*map(operator.index, each)] if np.ndim(each) else operator.index(each) for each in action]
+            )
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise bad_action(action, shape, n_actions) from error
+    if array.shape != shape or array.dtype.kind not in "iub":
+        raise bad_action(action, shape, n_actions)
+    return array
+
+
+def bad_action(action: Any, shape: tuple[int, ...], n_actions: int) -> InputError:
+    """The error for an action outside the space."""
+    wanted = f"an array of shape {shape} of whole numbers" if shape else "a whole number"
+    shown = " ".join(repr(action).split())
+    shown = shown if len(shown) < 200 else f"{shown[:200]} …"
+    return InputError(f"the action must be {wanted} from 0 to {n_actions - 1}, not {shown}")

@@ -1,0 +1,129 @@
+"""The ways in which a compiled agent meets a simulation: fused into one loop, or through `info`, step by step."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from referral_envs._jit.fields import writer
+from referral_envs.core.agent import CompiledAgent, Oracle
+from referral_envs.core.errors import InputError
+from referral_envs.core.public import OTHER_ENV, Info, PublicState
+from referral_envs.core.simulation import Simulation
+from referral_envs.toolkit import Struct, entry
+
+
+class FusedLoop(Struct):
+    """A simulation and the agent that plays all of its seats."""
+
+    bounds_checked = False
+
+    def __init__(self, simulation: Simulation, agent: CompiledAgent) -> None:
+        self.simulation, self.agent, self.started = simulation, agent, False
+
+    @entry(nogil=True)
+    def run(self, steps: int, learning: bool) -> bool:
+        """Play so many steps, or to the run's end. Returns whether it has ended."""
+        simulation, public, agent = self.simulation, self.simulation.public, self.agent
+        if not self.started:
+            self.started = True
+            agent.start()
+        learns = steps * learning  # not a flag, for which the compiler would make two copies of the loop
+        for step in range(steps):
+            if simulation.finished:
+                break
+            if simulation.episodic and simulation.done:
+                simulation.restart()
+            public.announce(agent)
+            public.ask(agent, simulation.actions)
+            if not simulation.in_range():
+                raise InputError("the agent chose an action outside the action space")
+            simulation.step()
+            if step < learns:
+                public.tell(agent)
+        return simulation.finished
+
+
+class _Relay(Struct):
+    """An agent with a public state of its own."""
+
+    def __init__(self, public: PublicState, agent: CompiledAgent) -> None:
+        self.public, self.agent, self.started = public, agent, False
+        self.actions = np.zeros(public.n_seats if public.simultaneous else 1, np.int64)
+
+    @entry
+    def take(self, news: bool, learns: bool, acts: bool) -> int:
+        """Take in the fields that have just been written. Returns the first mover's action."""
+        public, agent = self.public, self.agent
+        if not self.started:
+            self.started = True
+            agent.start()
+        public.news = news
+        public.receive()
+        if learns:
+            public.tell(agent)
+        public.announce(agent)
+        if acts:
+            public.ask(agent, self.actions)
+        return self.actions[0]
+
+
+class Stepwise:
+    """A compiled agent for a user's own loop. It knows only what the `info`s that it is handed say.
+
+    `build` makes the agent. An oracle alone is made anew whenever `truth` gives another simulation.
+    """
+
+    def __init__(
+        self, public: PublicState, build: Callable[[], CompiledAgent], truth: Callable[[], Simulation] | None
+    ) -> None:
+        self._public, self._truth = public, truth
+        self._build: Any = truth and build
+        self.agent: Any = None if truth else build()
+        self._sizes = [(name, getattr(public, name)) for name in public.sizes]
+        self._news = public.news_info[0] if public.news_info else None
+        self._relay: Any = None
+        self._write: Any = None
+        self._latest: Info | None = None
+
+    @property
+    def sharing(self) -> str:
+        """What the agent declares."""
+        return (self.agent or Oracle).sharing
+
+    def act(self, observation: Any, info: Info) -> Any:
+        """The action for the decision that `info` describes."""
+        if self._truth is not None and getattr(self.agent, "truth", None) is not self._truth():
+            self.agent, self._relay, self._write = self._build(), None, None
+        action = self._take(info, self._news in info and info is not self._latest, False)
+        return self._relay.actions.copy() if self._public.simultaneous else action
+
+    def observe(self, observation: Any, reward: float, info: Info) -> None:
+        """Learn from the step that returned these."""
+        if self._truth is None:
+            self._take(info, self._news in info, True)
+
+    def _take(self, info: Info, news: bool, learns: bool) -> int:
+        write, write_news = self._write or self._bind()
+        try:
+            for name, size in self._sizes:
+                if info.get(name, size) != size:
+                    raise ValueError(f"its {name} is {info[name]}, not {size}")
+            write(info)
+            if news:
+                write_news(info)
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise InputError(f"{OTHER_ENV}: {f'it has no {error}' if type(error) is KeyError else error}") from error
+        action = self._relay.take(news, learns, not learns)
+        self._latest = info
+        return action
+
+    def _bind(self) -> Any:
+        public = self._public
+        self._relay = self._relay or _Relay(public, self.agent)
+        groups = [[name for name in names if name not in public.sizes] for names in (public.info, public.news_info)]
+        self._write = [writer(public, names) for names in groups]
+        return self._write
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_write": None, "_latest": None}

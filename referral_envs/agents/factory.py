@@ -1,0 +1,191 @@
+"""One agent as a user gave it, ready to be built afresh for each run."""
+
+import copy
+import functools
+import inspect
+import secrets
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from referral_envs._jit.fingerprint import fingerprint
+from referral_envs._jit.layout import reread
+from referral_envs.agents import models, sources
+from referral_envs.agents.compiled import Stepwise
+from referral_envs.agents.registry import families_of
+from referral_envs.core.agent import SHARING, CompiledAgent, Oracle, Spec
+from referral_envs.core.errors import InputError, unknown
+from referral_envs.core.family import Game
+from referral_envs.core.simulation import Simulation
+from referral_envs.toolkit import key
+
+
+class AgentSource:
+    """A registered name with optional settings, a file or module and a name in it, a class, a function or a model."""
+
+    def __init__(self, agent: Any, label: str | None = None, **settings: Any) -> None:
+        self.source: str | None = None
+        self._given = agent
+        self.settings = settings
+        if isinstance(agent, str):
+            source, typed = sources.parse_agent(agent)
+            self.source, self.settings = sources.absolute(source), typed | settings
+            self._content = sources.read(self.source)
+        named = agent if isinstance(agent, str) else getattr(agent, "__name__", type(agent).__name__)
+        self.label: str = named if label is None else label
+        for target in self.targets:
+            self._check(target)
+
+    @functools.cached_property
+    def targets(self) -> list[Any]:
+        """What plays: one class, function or model, or under a registered name one for each of some families."""
+        return [self._given] if self.source is None else sources.load(self.source, self._content)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "targets"}
+
+    def plays(self, family: str) -> bool:
+        """Whether it says that it plays a family."""
+        return any(family in families_of(target) for target in self.targets)
+
+    def factory(self, game: Game) -> "AgentFactory":
+        """The agent for one env. Whatever can be refused before a run is refused here."""
+        return AgentFactory(self.label, self._for(game.family.name), self.settings, game)
+
+    def bare(self, spec: Spec, seed: int) -> CompiledAgent:
+        """A compiled agent with no env, ready for its first turn."""
+        target = self._for(spec.family)
+        if not (isinstance(target, type) and issubclass(target, CompiledAgent)) or issubclass(target, Oracle):
+            raise InputError(
+                f"{self.label!r} needs an env: only a compiled agent that is no oracle plays from a Spec alone"
+            )
+        try:
+            agent = target(spec, seed, **self.settings)
+        except AttributeError as error:
+            raise InputError(f"{self.label!r} cannot be built: {error}") from error
+        agent.start()
+        return agent
+
+    def _for(self, family: str) -> Any:
+        for target in self.targets:
+            if family in families_of(target):
+                return target
+        families = [family for target in self.targets for family in families_of(target)]
+        raise InputError(f"the agent {self.label!r} plays {' and '.join(families)} envs, not {family} ones")
+
+    def _check(self, target: Any) -> None:
+        if isinstance(target, type):
+            if issubclass(target, CompiledAgent):
+                reread(target)
+            elif not all(callable(getattr(target, method, None)) for method in ("act", "observe")):
+                raise InputError(
+                    f"the agent class {self.label!r} needs act(observation, info) and observe(observation, reward, info)"
+                )
+        elif not (callable(target) or models.is_model(target)):
+            hint = ": pass its class, so that every run gets a fresh one" if hasattr(target, "act") else ""
+            raise InputError(f"{self.label!r} is not an agent's name or class, a function or an SB3 model{hint}")
+        elif not models.is_model(target):
+            try:
+                copy.deepcopy(target)
+            except (TypeError, copy.Error) as error:
+                raise InputError(
+                    f"every run needs a fresh copy of {self.label!r} ({error}): pass a class or a function"
+                ) from error
+
+
+class AgentFactory:
+    """Builds one agent afresh for each run of one game."""
+
+    def __init__(self, label: str, target: Any, settings: dict[str, Any], game: Game) -> None:
+        self.label, self.target, self.game = label, target, game
+        self.is_compiled = isinstance(target, type) and issubclass(target, CompiledAgent)
+        self.is_model = models.is_model(target)
+        self.sees_truth = self.is_compiled and issubclass(target, Oracle)
+        self.settings = self._checked(settings)
+        self.sharing: str = self.settings.get("sharing", getattr(target, "sharing", "all"))
+        if self.is_model:  # a policy with no memory knows what its observation shows: on a network, its own feedback
+            models.plays_one_seat(target, game)
+            self.sharing = "all" if game.simultaneous or models.is_recurrent(target) else "none"
+        if self.sharing not in SHARING:
+            raise InputError(f"the agent {label!r} declares an {unknown('sharing', self.sharing, SHARING)}")
+
+    def _checked(self, settings: dict[str, Any]) -> dict[str, Any]:
+        try:
+            if self.is_compiled:
+                settings = self.target.resolved(settings, "setting")
+                self.target.check(self.game.spec(self.game.config.length()), settings)
+                return settings
+            if self.is_model:
+                return models.checked_settings(self.target, settings)
+            inspect.signature(self.target).bind(None, None, **settings)
+        except InputError as error:
+            raise InputError(f"agent {self.label!r}: {error}") from error
+        except TypeError as error:
+            form = "built as Agent(spec, seed)" if isinstance(self.target, type) else "called as f(observation, info)"
+            raise InputError(f"agent {self.label!r} must be {form}, with its settings as keywords: {error}") from error
+        return settings
+
+    def digest(self) -> str:
+        """A digest of the agent's code and data; for a model, of its weights too."""
+        try:
+            return fingerprint(getattr(self.target, "policy", self.target) if self.is_model else self.target)
+        except RecursionError:  # too tangled to vouch for, so its runs are never reused
+            return secrets.token_hex()
+
+    def compiled(self, length: int, seed: int, truth: Callable[[], Simulation]) -> CompiledAgent:
+        """A fresh compiled agent, for a run of this length. Only an oracle is given the `truth`."""
+        agent = self.target(self.game.spec(length), seed, **self.settings)
+        if self.sees_truth:
+            agent.truth = truth()
+        return agent
+
+    def stepwise(self, length: int, seed: int, truth: Callable[[], Simulation]) -> Any:
+        """A fresh agent with `act(observation, info)` and `observe(observation, reward, info)` that plays all seats."""
+        game = self.game
+        if self.is_compiled:
+            build = functools.partial(self.compiled, length, seed, truth)
+            return Stepwise(game.public(length), build, truth if self.sees_truth else None)
+        if self.is_model:
+            return _LoneModel(self.player([seed], game.n_movers), game.simultaneous)
+        if self.sharing == "all":
+            return self._learner(length, seed, None)
+        return game.family.team(game.public(length), self.sharing, functools.partial(self._learner, length, seed))
+
+    def seated(self, length: int, seed: int, seat: int) -> Any:
+        """A fresh agent, not a compiled one, that plays one seat."""
+        return _LoneModel(self.player([seed], 1), False) if self.is_model else self._learner(length, seed, seat)
+
+    def player(self, seeds: list[int], n_movers: int) -> models.ModelPlayer:
+        """A model, ready to play a run for each seed."""
+        return models.ModelPlayer(self.target, self.game, seeds, n_movers, **self.settings)
+
+    def _learner(self, length: int, seed: int, seat: int | None) -> Any:
+        if not isinstance(self.target, type):
+            fresh = copy.deepcopy(self.target)  # a plain function is its own copy
+            return _Function(functools.partial(fresh, **self.settings) if self.settings else fresh)
+        own_seed = seed if seat is None else key("seat", seed, seat) % 2**32
+        spec = self.game.spec(length, seat)
+        spec.action_space.seed(own_seed)
+        return self.target(spec, own_seed, **self.settings)
+
+
+class _Function:
+    def __init__(self, act: Callable[..., Any]) -> None:
+        self.act = act
+
+    def observe(self, observation: np.ndarray, reward: float, info: dict[str, Any]) -> None:
+        """A function learns, if at all, from the next call's arguments."""
+
+
+class _LoneModel:
+    def __init__(self, player: models.ModelPlayer, joint: bool) -> None:
+        self.player, self.joint, self.fresh = player, joint, True
+
+    def act(self, observation: np.ndarray, info: dict[str, Any]) -> Any:
+        mask = np.asarray(info["action_mask"])[None] if "action_mask" in info else None
+        actions = self.player.act(observation, mask, np.array([self.fresh]))[0]
+        self.fresh = False
+        return actions if self.joint else int(actions[0])
+
+    observe = _Function.observe

@@ -1,0 +1,144 @@
+"""What is public in a run: the coming decisions and the last step's feedback.
+
+An env's `info` is a copy of some of its fields. Agents are only ever asked and told by it, so they act alike in the
+fused loop and step by step, where an agent's own public state is filled from `info`.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from referral_envs._jit.fields import reader
+from referral_envs.core.agent import CompiledAgent, Feedback, Turn
+from referral_envs.core.config import Config
+from referral_envs.core.errors import InputError
+from referral_envs.toolkit import Struct, read_only
+
+Info = dict[str, Any]
+OTHER_ENV = "this info is not from the env that the agent was made for"
+
+
+class PublicState(Struct):
+    """A family's delivery of decisions and feedback. The defaults suit one in which all seats move at once.
+
+    Such a family has the field `rewards`: each seat's last reward.
+    """
+
+    simultaneous: ClassVar[bool] = True
+    """Whether all seats move in each step. If not, one does, and the family has its own `seat`, `team` and `rounds`."""
+    info: tuple[str, ...]
+    """The fields that make up `info`. A lone mover's mask goes by the name `action_mask`."""
+    news_info: tuple[str, ...] = ()
+    """The fields that join them on a step with `news`."""
+    sizes: tuple[str, ...] = ()
+    """Those of either that never change. By them an agent knows an env of another size."""
+    n_seats = n_actions = 0
+
+    def __init__(self, config: Config, length: int) -> None:
+        self.n_seats, self.n_actions = config.n_seats, config.n_actions
+        self.news = False
+        self.active = np.ones(config.n_seats * self.simultaneous, np.bool_)
+        """Which seats have a decision in the coming step."""
+        self.every_action, self.features = np.ones(config.n_actions, np.int8), np.zeros(0, np.float32)
+
+    # Compiled.
+
+    def turn(self, mover: int) -> Turn:
+        """A mover's coming decision. Give its arrays through `read_only`."""
+        raise NotImplementedError
+
+    def ask(self, agent: CompiledAgent, actions: np.ndarray) -> None:
+        """Have the agent choose each mover's action."""
+        for seat in range(len(actions)):
+            actions[seat] = agent.act(self.turn(seat)) if self.active[seat] else 0
+
+    def tell(self, agent: CompiledAgent) -> None:
+        """Give the agent the last step's feedback, as far as its `sharing` allows."""
+        raise NotImplementedError
+
+    def announce(self, agent: CompiledAgent) -> None:
+        """Give the agent the `news`, if there is any."""
+
+    def receive(self) -> None:
+        """Check the fields that have just been written from an `info`, and derive the others."""
+
+    # Plain Python, on infos.
+
+    def to_info(self) -> Info:
+        """A fresh `info`."""
+        return reader(self, self.info + self.news_info * self.news)()
+
+    def no_news(self) -> Info:
+        """News that says nothing, for a reset that has none: TorchRL wants the first info to have every key."""
+        return {}
+
+    def mover(self, info: Info) -> int:
+        """The seat that moves next, or first if all do."""
+        return 0
+
+    def payments(self, info: Info) -> Iterable[tuple[int, float]]:
+        """The seats that the last step rewarded, each with its reward."""
+        return enumerate(info["rewards"].tolist())
+
+    def own_view(self, observation: np.ndarray, info: Info, seat: int) -> tuple[np.ndarray, Info]:
+        """A seat's observation and an info, with all other seats' feedback blanked out."""
+        raise NotImplementedError
+
+    def by_seat(self, info: Info) -> list[Info]:
+        """An info for each seat, from a fresh one that is used up. Arrays that they share are read-only."""
+        info = shared(info)
+        return [*map(dict.copy, (info,) * self.n_seats)]
+
+    def joined(self, infos: Sequence[Info]) -> Info:
+        """The reverse of `by_seat`."""
+        return infos[0]
+
+
+def shared(info: Info) -> Info:
+    """Make an info's arrays read-only, so that none who holds it can change what the others see."""
+    for value in info.values():
+        if type(value) is np.ndarray:
+            value.setflags(False)  # type: ignore[call-arg]  # the keyword `write` takes thrice as long
+    return info
+
+
+class RoundState(PublicState):
+    """Rounds in which each active seat takes an action, and then all feedback is shared."""
+
+    info: tuple[str, ...] = ("round", "actions", "rewards", "active", "n_actions")
+    sizes = ("n_actions",)
+
+    def __init__(self, config: Config, length: int) -> None:
+        super().__init__(config, length)
+        self.round, self.per_round = 0, 1 / length
+        self.actions, self.rewards = np.full(config.n_seats, -1, np.int64), np.zeros(config.n_seats)
+        """The last round's; −1 and 0 for a seat that was idle."""
+
+    def time_left(self) -> float:
+        """The share of the rounds that is still to come."""
+        return max(1.0 - self.round * self.per_round, 0.0)
+
+    def turn(self, mover: int) -> Turn:
+        mask, number = read_only(self.every_action), self.round * self.n_seats + mover
+        return Turn(number, mover, 0, mask, read_only(self.features), len(mask), self.time_left())
+
+    def tell(self, agent: CompiledAgent) -> None:
+        for seat in range(len(self.actions)):
+            if self.actions[seat] >= 0:
+                number = (self.round - 1) * self.n_seats + seat
+                agent.learn(Feedback(number, seat, 0, int(self.actions[seat]), self.rewards[seat], -1))
+        agent.sync()
+
+    def receive(self) -> None:
+        fits = self.round >= 0
+        for seat in range(len(self.actions)):
+            fits &= -1 <= self.actions[seat] < self.n_actions and 0.0 <= self.rewards[seat] <= 1.0
+        if not fits:
+            raise InputError(OTHER_ENV)
+
+    def own_view(self, observation: np.ndarray, info: Info, seat: int) -> tuple[np.ndarray, Info]:
+        """Override this too if an observation shows anything of the others."""
+        own = np.arange(self.n_seats) == seat
+        blanked = {"actions": np.where(own, info["actions"], -1), "rewards": np.where(own, info["rewards"], 0.0)}
+        return observation, info | blanked

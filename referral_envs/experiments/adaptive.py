@@ -1,0 +1,152 @@
+"""`adaptive-agg` against the papers' best agents, and against itself with sharing off."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from referral_envs.evaluation import statistics
+from referral_envs.evaluation.frames import Frames
+from referral_envs.experiments.experiment import Case, Curves, Experiment, Table
+from referral_envs.reports import tables
+
+OURS = "adaptive-agg"
+NONE, LINKED, ALL = (f"{OURS},sharing={sharing}" for sharing in ("none", "linked", "all"))
+MOST_HARM = 1.2
+"""With sharing, regret should never be more than so many times that without."""
+
+
+class Claim(NamedTuple):
+    """In a case, the best of some `rivals` should have at least `target` times the regret of `agent`."""
+
+    case: str
+    agent: str
+    rivals: Sequence[str]
+    target: float | None = None
+
+
+def regret(results: Frames, case: str, agent: str) -> np.ndarray:
+    """An agent's final regret in each run of a case."""
+    return results.select(case, agent).entries[0].metric("regret")
+
+
+def ratio(above: np.ndarray, below: np.ndarray) -> tuple[float, str]:
+    """The ratio of two means over the same runs, and it as text with its 95% bootstrap interval."""
+    means = statistics.resampled_means(np.array([above, below]))
+    value, low, high = statistics.bootstrap_interval(means[0] / means[1], len(above))
+    return value, f"{value:.2f} ({low:.2f} to {high:.2f})"
+
+
+def findings(claims: Sequence[Claim], harms: Sequence[tuple[str, str]], results: Frames) -> Iterator[str]:
+    """The claims, then for each (case, agent) of `harms` what sharing costs, then the times."""
+    yield "The rival's regret over ours. With sharing=linked or all, ours may use more than the papers' agents do."
+    for case, agent, rivals, target in claims:
+        rival = min(rivals, key=lambda each: regret(results, case, each).mean())
+        value, text = ratio(regret(results, case, rival), regret(results, case, agent))
+        verdict = f" Target {target:g}: {'met' if value >= target else 'MISSED'}." if target else ""
+        yield f"- {case}: {rival} / {agent} = {text}.{verdict}"
+    yield "Negative transfer: our regret with sharing over that without."
+    for case, agent in harms:
+        value, text = ratio(regret(results, case, agent), regret(results, case, NONE))
+        yield f"- {case}: {agent} = {text}. Limit {MOST_HARM:g}: {'met' if value <= MOST_HARM else 'MISSED'}."
+    yield f"Time per decision on {claims[0].case}, the env's included:"
+    for entry in results.select(claims[0].case).entries:
+        each = np.quantile(entry.values("seconds") / entry.metric("decisions"), 0.5, method="lower")
+        yield f"- {entry.agent}: {tables.duration(1e9 * each)}"
+
+
+_REFERRAL = [
+    Case("the paper's networks"),
+    Case("drift 0.05", {"drift": 0.05}),
+    Case("drift 0.15", {"drift": 0.15}),
+    Case("ε = 0.3", {"epsilon": 0.3}),
+    Case("ε = 1", {"epsilon": 1.0}),
+    Case("multi-hop", {"budget": 3}),
+    Case("churn", {"churn_share": 0.05, "churn_every": 500}),
+    Case("capacity", {"load_factor": 2}),
+    Case("SAT", env_id="ReferralSAT-v0"),
+]
+_TARGETS = {(_REFERRAL[0].name, agent): target for agent, target in ((NONE, 1.0), (LINKED, 2.0), (ALL, 4.0))}
+_TARGETS["drift 0.05", NONE] = 1.3
+
+RETUNED = "robust-agg-ts,c1=0.05,c2=0.1"
+"""RobustAgg-TS with constants chosen on training instances, in place of its authors'."""
+SAMPLERS, PLANNERS = ("thompson", "hier-ts"), ("multi-task-euler", "psrl")
+_SUBPAR = [Case(f"{n} subpar arms", {"n_subpar": n}, ("robust-agg-ts", RETUNED, *SAMPLERS, NONE, ALL)) for n in (8, 5)]
+_UNLIKE = [Case("opposed", {"layout": "opposed"}), Case("unrelated players", {"layout": "uniform", "epsilon": 1.0})]
+_MDPS = [
+    Case("random"),
+    Case("opposed", {"layout": "opposed"}),
+    Case("random, ε = 1", {"epsilon": 1.0}),
+    Case("riverswim", {"layout": "riverswim"}),
+    Case("deepsea", {"layout": "deepsea"}),
+]
+
+
+def _panels(cases: Sequence[Case]) -> list[Curves]:
+    return [Curves(case.name, "regret", [case.name], log=False) for case in cases]
+
+
+EXPERIMENTS = (
+    Experiment(
+        "adaptive-referral",
+        "adaptive-agg on referral networks, against DIEL",
+        "ReferralNet-v0",
+        ("diel", NONE, LINKED, ALL),
+        _REFERRAL,
+        runs=40,
+        quick_runs=2,
+        at=range(100, 5001, 100),
+        tables=[Table("After 5,000 samples per expert", ["regret", "accuracy"])],
+        panels=_panels(_REFERRAL),
+        findings=functools.partial(
+            findings,
+            [
+                Claim(case.name, agent, ["diel"], _TARGETS.get((case.name, agent)))
+                for case in _REFERRAL
+                for agent in (NONE, LINKED, ALL)
+            ],
+            [(case, agent) for case in ("ε = 0.3", "ε = 1") for agent in (LINKED, ALL)],
+        ),
+    ),
+    Experiment(
+        "adaptive-bandit",
+        "adaptive-agg on multiplayer bandits, against RobustAgg-TS and Thompson sampling",
+        "MultiplayerBandit-v0",
+        ("hier-ts", NONE, ALL),
+        [*_SUBPAR, *_UNLIKE],
+        runs=150,
+        quick_runs=5,
+        at=range(1000, 50_001, 1000),
+        tables=[Table("Collective regret after 50,000 rounds", ["regret"])],
+        panels=_panels([*_SUBPAR, *_UNLIKE]),
+        findings=functools.partial(
+            findings,
+            [
+                Claim(case.name, ALL, rivals, target)
+                for case in _SUBPAR
+                for rivals, target in ((["robust-agg-ts"], 5.0), ([RETUNED], None), (SAMPLERS, 2.0))
+            ]
+            + [Claim(case.name, ALL, ["hier-ts"]) for case in _UNLIKE],
+            [(case.name, ALL) for case in _UNLIKE],
+        ),
+    ),
+    Experiment(
+        "adaptive-mdp",
+        "adaptive-agg on multi-player MDPs, against Multi-task-Euler and PSRL",
+        "MultiplayerMDP-v0",
+        (*PLANNERS, NONE, ALL),
+        _MDPS,
+        runs=20,
+        quick_runs=2,
+        at=range(100, 5001, 100),
+        tables=[Table("Collective regret after 5,000 episodes", ["regret"])],
+        panels=_panels(_MDPS),
+        findings=functools.partial(
+            findings,
+            [Claim(case.name, ALL, PLANNERS, 2.0 if case.name == "random" else None) for case in _MDPS],
+            [(case.name, ALL) for case in _MDPS[1:3]],
+        ),
+    ),
+)

@@ -1,0 +1,184 @@
+"""Matplotlib figures of results. Text is never read as mathematics, since much of it is users' own."""
+
+import functools
+import io
+import math
+import os
+import textwrap
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
+
+from referral_envs.core.errors import unknown
+from referral_envs.evaluation import statistics
+from referral_envs.evaluation.entries import Entry
+from referral_envs.evaluation.frames import Frames
+from referral_envs.system.files import write_whole
+
+F = TypeVar("F", bound=Callable[..., Any])
+COLOURS = (
+    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#8c564b", "#a6b800", "#e6194b", "#003f5c",
+    "#17becf",
+)  # fmt: skip
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False, "text.usetex": False, "axes.spines.top": False, "axes.spines.right": False, "axes.grid": True,
+    "grid.alpha": 0.25, "font.size": 10, "axes.titlesize": 11, "legend.frameon": False, "legend.fontsize": 9,
+}  # fmt: skip
+_LABELS = {"accuracy": "task accuracy", "regret": "collective regret", "reward": "mean reward", "cost": "cost per task"}
+_UNITS = {"samples": "samples per expert"}
+
+
+def styled(draw: F) -> F:
+    """Run a function that draws under this project's style."""
+
+    @functools.wraps(draw)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        with matplotlib.rc_context(_STYLE):
+            return draw(*args, **kwargs)
+
+    return wrapper  # type: ignore[return-value]
+
+
+class Plot(Figure):
+    """A figure that notebooks show by itself."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png")
+        return buffer.getvalue()
+
+
+@styled
+def saved(figure: Figure, path: str | os.PathLike[str] | None) -> Figure:
+    """The figure, after writing it to `path` if there is one."""
+    if path is not None:
+        write_whole(Path(path), lambda draft: figure.savefig(draft, dpi=130, format=draft.suffix[1:] or "png"))
+    return figure
+
+
+def grid(n_panels: int, columns: int = 2) -> tuple[Figure, list[Axes]]:
+    """A figure with so many panels, each with room for its legend."""
+    columns = min(columns, n_panels)
+    rows = math.ceil(n_panels / columns)
+    figure = Plot(figsize=(7.4 * columns + (n_panels == 1), 4.1 * rows + (n_panels == 1)), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(n_panels)]
+
+
+def styles(entries: Sequence[Entry]) -> dict[str, dict[str, Any]]:
+    """A look for each agent: greys for the bounds and the floor, and a colour for each of the others."""
+    looks: dict[str, dict[str, Any]] = {}
+    bounds = learners = 0
+    for entry in {entry.agent: entry for entry in entries}.values():
+        if entry.bound:
+            looks[entry.agent], bounds = {"color": "#222222", "linestyle": ("--", "-.", ":")[bounds % 3]}, bounds + 1
+        elif entry.agent == "random":
+            looks[entry.agent] = {"color": "#999999", "linestyle": ":"}
+        else:
+            lap, colour = divmod(learners, len(COLOURS))
+            looks[entry.agent], learners = (
+                {"color": COLOURS[colour], "linestyle": ("-", "--", "-.")[lap % 3]},
+                learners + 1,
+            )
+    return looks
+
+
+def draw_lines(
+    axes: Axes, lines: Sequence[tuple[str, Sequence[float], np.ndarray, dict[str, Any]]], **common: Any
+) -> None:
+    """Lines with 95% bands, each from (label, x, runs × len(x), look), and a legend in the order of their ends."""
+    legend = []
+    for label, x, values, look in lines:
+        mean, low, high = statistics.interval(values)
+        options: dict[str, Any] = {"marker": "o" if len(x) == 1 else None} | common | look
+        [line] = axes.plot(x, mean, **options)
+        axes.fill_between(x, np.maximum(low, 0), high, color=line.get_color(), alpha=0.15, linewidth=0)
+        legend.append((mean[-1], line, textwrap.fill(label, 30)))
+    _, handles, labels = zip(*sorted(legend, key=lambda each: -each[0]), strict=True)
+    axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def label_metric(axes: Axes, metric: str, log: bool = False) -> None:
+    """Name the vertical axis, and write its numbers as a reader would."""
+    axes.set_ylabel(_LABELS.get(metric, metric.replace("_", " ")))
+    if log:
+        axes.set_yscale("log")
+        axes.yaxis.set_minor_formatter(NullFormatter())
+    if metric in ("accuracy", "optimal_share"):
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
+    elif "regret" in metric:
+        axes.yaxis.set_major_formatter(
+            FuncFormatter(lambda value, _: EngFormatter(sep="")(value) if value >= 1000 else f"{value:g}")
+        )
+
+
+def draw_curves(
+    axes: Axes, labelled: Sequence[tuple[str, Entry, dict[str, Any]]], metric: str, log: bool | None = None
+) -> None:
+    """One panel of learning curves. Regret gets a log scale if the agents are far apart, or if `log` says so."""
+    finals = [final for _, entry, _ in labelled if (final := entry.metric(metric).mean()) > 0]
+    log = "regret" in metric and bool(finals) and max(finals) > 30 * min(finals) if log is None else log
+    shown = [(label, entry, look) for label, entry, look in labelled if not log or entry.metric(metric).any()]
+    draw_lines(axes, [(label, entry.task.at, entry.values(f"curve.{metric}"), look) for label, entry, look in shown])
+    unit = labelled[0][1].task.time_unit
+    axes.set_xlabel(_UNITS.get(unit, unit))
+    label_metric(axes, metric, log)
+
+
+@styled
+def learning_curves(results: Frames, metric: str | None) -> Figure:
+    """A panel for each task, and for a single referral task one for its accuracy or reward too."""
+    panels = [
+        (task, metric or "regret")
+        for task in results.tasks
+        if (metric or "regret") in results.select(task).entries[0].names("curve")
+    ]
+    if not panels:
+        raise unknown("metric", metric, results.entries[0].names("curve")[1:] if results.entries else [])
+    if metric is None and len(panels) == 1 and results.entries[0].task.family == "referral":
+        binary = all(np.array_equal(entry.metric("accuracy"), entry.metric("reward")) for entry in results.entries)
+        panels.insert(0, (panels[0][0], "accuracy" if binary else "reward"))
+    figure, places = grid(len(panels))
+    for axes, (task, shown) in zip(places, panels, strict=True):
+        looks = styles([entry for entry in results.entries if entry.task.family == results.tasks[task].family])
+        draw_curves(axes, [(entry.agent, entry, looks[entry.agent]) for entry in results.select(task).entries], shown)
+        axes.set_title(task)
+    return figure
+
+
+@styled
+def routes(table: pd.DataFrame, agent: str) -> Figure:
+    """A grid of referrers by topics, coloured by whom to ask, and paler where fewer runs agree. At most 60 × 40 fit."""
+    experts, topics = list(table["expert"].unique()[:60]), list(table["topic"].unique()[:40])
+    shown = table[table["expert"].isin(experts) & table["topic"].isin(topics)]
+    number = {name: place for place, name in enumerate(shown["refer_to"].value_counts().index)}
+    short = functools.partial(_shortened, limit=42)
+    size = 7.5 + 0.55 * len(topics), 2.2 + max(0.33 * len(experts), 0.2 * min(len(number), 60))
+    figure = Plot(figsize=size, layout="constrained")
+    axes = figure.add_subplot()
+    picture = np.ones((len(experts), len(topics), 4))
+    for row in shown.itertuples():
+        y, x, place = experts.index(row.expert), topics.index(row.topic), number[row.refer_to]
+        picture[y, x] = matplotlib.colors.to_rgba(COLOURS[place % len(COLOURS)], 0.1 + 0.65 * row.agreement)
+        axes.text(x, y, str(place + 1), ha="center", va="center")
+    axes.imshow(picture, aspect="auto")
+    axes.set_xticks(range(len(topics)), map(short, topics), rotation=35, ha="right")
+    axes.set_yticks(range(len(experts)), map(short, experts))
+    axes.grid(False)
+    cut = "" if len(shown) == len(table) else f" (the first {len(experts)} experts and {len(topics)} topics)"
+    figure.suptitle(f"Who refers to whom, as {agent} learned it{cut}. Paler: fewer runs agree.")
+    names = list(number)[:60]
+    patches = [matplotlib.patches.Patch(color=COLOURS[place % len(COLOURS)], alpha=0.75) for place in range(len(names))]
+    labels = [f"{place + 1}  {short(name)}" for place, name in enumerate(names)]
+    axes.legend(patches, labels, title="refer to", loc="upper left", bbox_to_anchor=(1, 1), alignment="left")
+    return figure
+
+
+def _shortened(name: str, limit: int) -> str:
+    return name if len(name) <= limit else f"{name[: limit // 2]}…{name[-limit // 2 + 1 :]}"
