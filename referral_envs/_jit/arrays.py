@@ -11,7 +11,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import lower_builtin, lower_cast, models, register_model
 
 from referral_envs._jit import internals
 
@@ -21,6 +21,9 @@ class FieldArray(internals.ArraySubtype):
 
 
 register_model(FieldArray)(models.ArrayModel)
+internals.allocate_as_usual(FieldArray)
+for _pair in ((FieldArray, types.Array), (types.Array, FieldArray), (FieldArray, FieldArray)):
+    lower_cast(*_pair)(lambda context, builder, source, target, array: array)
 
 
 def tag(builder: Any, *kinds: str) -> None:

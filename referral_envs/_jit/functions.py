@@ -109,6 +109,7 @@ _HINTS = {
     r"TypingError: (fill .*)": r"\1",
     r"'breakpoint'|'set_trace'": "compiled code cannot stop in a debugger: set NUMBA_DISABLE_JIT=1 to run it in Python",
     r"global name 'super'": "compiled methods have no super(): move the shared part to a method of its own",
+    r"^Invalid use of (FieldArray|int64|float64|bool)": "an attribute has the name of the method that is called there",
     r"readonly array|immutable": "the arrays that an agent is shown are the env's, and are read-only: copy what you change",
     r"^(?:Unknown attribute|Cannot resolve setattr: \S*\.) ?'?(\w+)": r"there is no \1 there; of an agent's attributes "
     "it sees numbers and numeric arrays from setup",

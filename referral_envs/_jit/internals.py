@@ -14,7 +14,7 @@ from numba import _helperlib, types
 from numba.core import caching, cgutils, compiler, errors, rewrites, serialize
 from numba.core.compiler_lock import global_compiler_lock as compiler_lock
 from numba.core.typing import templates
-from numba.extending import infer_getattr
+from numba.extending import infer_getattr, overload_classmethod
 from numba.np import arrayobj
 
 TypingError, signature, NullCache = errors.TypingError, templates.signature, caching.NullCache
@@ -89,6 +89,11 @@ class ArraySubtype(types.Array):
     @property
     def mangling_args(self) -> tuple[str, Any]:
         return type(self).__name__, super().mangling_args[1]
+
+
+def allocate_as_usual(subtype: type[ArraySubtype]) -> None:
+    """Let NumPy's functions make new arrays of a subtype."""
+    overload_classmethod(subtype, "_allocate")(arrayobj._ol_array_allocate)
 
 
 def checks_bounds(context: Any) -> bool:

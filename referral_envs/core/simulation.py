@@ -133,7 +133,7 @@ class Simulation(Steppable):
         """Among the actions that the turn's mask allows, one with the least regret. See `Oracle` for `criterion`."""
         raise NotImplementedError
 
-    def chances(self) -> float:
+    def n_chances(self) -> float:
         """What accuracy divides the episode's hits by."""
         return self.metrics.totals[DECISIONS] - self.earlier[DECISIONS]
 
@@ -147,7 +147,7 @@ class Simulation(Steppable):
     def sum_up(self) -> None:
         totals, figures = self.metrics.totals, self.figures
         figures[0], figures[1] = totals[REGRET] - self.earlier[REGRET], totals[HITS] - self.earlier[HITS]
-        figures[2] = self.chances()
+        figures[2] = self.n_chances()
 
     def restart(self) -> None:
         for metric in range(len(self.earlier)):

@@ -230,7 +230,7 @@ class Rounds(Simulation):
         self.take(self.held[turn.seat])
         return self.rules.best_action(turn, criterion)
 
-    def chances(self) -> float:
+    def n_chances(self) -> float:
         return self.rules.arrivals.arrived
 
     @property

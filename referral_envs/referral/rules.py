@@ -164,6 +164,6 @@ class Referrals(Simulation):
     def in_range(self) -> bool:
         return 0 <= self.actions[0] < self.n_actions
 
-    def chances(self) -> float:
+    def n_chances(self) -> float:
         """The tasks before the present one."""
         return self.public.task
