@@ -20,7 +20,7 @@ import gymnasium as gym
 import numpy as np
 import pettingzoo
 
-from referral_envs.catalog import CATALOG, Entry
+from referral_envs.catalog import CATALOG, EnvId
 from referral_envs.wrappers import MaskInDict
 
 SEED = 7
@@ -133,12 +133,12 @@ CHECKS = [
 ]
 
 
-def applies(entry: Entry, api: str) -> bool:
+def applies(entry: EnvId, api: str) -> bool:
     """TorchRL's vector wrapper needs the first info's keys at every step, and a network's `links` come only as news."""
     return entry.family != "referral" if api == "vector" else api == "single" or not entry.one_seat
 
 
-def make(entry: Entry, api: str) -> Any:
+def make(entry: EnvId, api: str) -> Any:
     """A small env of an id."""
     keywords = OWN_KEYWORDS.get(entry.id, SMALL[entry.family])
     if api == "vector":
@@ -160,7 +160,7 @@ def replayed(env: Any, actions: list[Any]) -> float:
     return total
 
 
-def check(play: Callable[[Make], Play], entry: Entry, api: str) -> str:
+def check(play: Callable[[Make], Play], entry: EnvId, api: str) -> str:
     """What came of one check. It begins with "ok" if it passed."""
     try:
         actions, rewards = zip(*play(lambda: make(entry, api)), strict=True)

@@ -3,7 +3,10 @@
 import re
 import shlex
 from pathlib import Path
+from unittest import mock
 
+import gymnasium
+import pettingzoo
 import pytest
 import typer
 
@@ -21,7 +24,11 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
-def test_python_blocks_run(page, tmp_path, monkeypatch):
+def test_python_blocks_run(page, tmp_path, monkeypatch, request):
+    for registry in (CATALOG, gymnasium.registry, pettingzoo.aec_registry, pettingzoo.parallel_registry):
+        restoring = mock.patch.dict(registry)  # a page may register a family
+        restoring.start()
+        request.addfinalizer(restoring.stop)
     monkeypatch.chdir(tmp_path)
     for number, text in enumerate(blocks(page, "toml")):
         (tmp_path / ("suite.toml" if "[[tasks]]" in text else f"{number}.toml")).write_text(text)
