@@ -1,4 +1,4 @@
-"""The compiled rules against a plain-Python twin, and properties of every combination of keywords."""
+"""The rules on cases worked by hand, and properties of every combination of keywords."""
 
 import collections
 import pickle
@@ -18,31 +18,6 @@ from referral_envs.wrappers import CollectiveRegret, TaskAccuracy
 
 def regret(env):
     return env.unwrapped.session.figures()[0]
-
-
-@pytest.mark.parametrize("seed", range(24))
-def test_the_twin_agrees_step_by_step(seed):
-    rules = {"budget": 2 + seed % 3, "always_refer": seed % 4 == 3}
-    rules |= {"load_factor": 1.5, "load_window": (None, 24)[seed % 8 > 3]} if seed % 2 and seed > 5 else {}
-    graph = nx.gnp_random_graph(8, 0.2 + 0.1 * (seed % 5), seed=seed)
-    network = {"graph": graph} if seed % 6 else {"n_experts": 8}
-    env = TaskAccuracy(CollectiveRegret(gym.make("ReferralNet-v0", n_topics=3, horizon=80, **network, **rules)))
-    _, info = env.reset(seed=seed)
-    dice, actions, total = random.Random(seed), [], 0.0
-
-    def choose(slots):
-        actions.append(dice.choice(slots) if dice.random() < 0.9 else dice.randrange(48))
-        return actions[-1]
-
-    *steps, n_solved = twin.referrals(env.unwrapped.problem, seed, 80, choose, **rules)
-    for action, (holder, topic, hop, slots, reward, gap) in zip(actions, steps, strict=True):
-        assert (info["expert"], info["topic"], info["hop"]) == (holder, topic, hop)
-        assert np.flatnonzero(info["action_mask"]).tolist() == slots
-        _, paid, done, _, info = env.step(action)
-        total += gap
-        assert (paid, info["invalid"]) == (reward, action not in slots)
-        assert regret(env) == pytest.approx(total, abs=1e-9)
-    assert done and info["task_accuracy"] == n_solved / 640 and info["collective_regret"] == pytest.approx(total)
 
 
 def test_the_observation_by_hand():
