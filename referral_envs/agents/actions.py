@@ -1,6 +1,5 @@
 """Checks what a caller offers as an action."""
 
-import operator
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,10 @@ def as_integers(action: Any, shape: tuple[int, ...], n_actions: int) -> np.ndarr
     try:
         array = np.asarray(action)
         if array.dtype.kind not in "iub" and isinstance(action, list | tuple):  # NumPy makes floats of mixed integers
-            array = np.array(
-                [[*map(operator.index, each)] if np.ndim(each) else operator.index(each) for each in action]
-            )
-    except (ValueError, TypeError, RuntimeError) as error:
+            items = np.array(action, object)
+            if all(np.asarray(each).dtype.kind in "iub" for each in items.flat):
+                array = items.astype(np.int64)
+    except (ValueError, TypeError, RuntimeError, OverflowError) as error:
         raise bad_action(action, shape, n_actions) from error
     if array.shape != shape or array.dtype.kind not in "iub":
         raise bad_action(action, shape, n_actions)

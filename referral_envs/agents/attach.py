@@ -84,16 +84,22 @@ class _ByName:
 
     def __init__(self, team: Any, public: PublicState, names: list[str], observes: bool) -> None:
         self.team, self._public, self._names, self._observes = team, public, names, observes
+        self._latest: tuple[Any, Info] = None, {}
 
     def act(self, observations: Any, infos: Any) -> Any:
         if infos.keys().isdisjoint(self._names):
             return self.team.act(observations, infos)
-        actions = self.team.act(*self._joined(observations, infos))
+        observation, info = self._joined(observations, infos)
+        if infos is self._latest[0]:
+            info = _refreshed(self._latest[1], info)
+        self._latest = infos, info
+        actions = self.team.act(observation, info)
         return dict(zip(self._names, np.asarray(actions).tolist(), strict=True))
 
     def observe(self, observations: Any, rewards: Any, infos: Any) -> None:
         if not infos.keys().isdisjoint(self._names):
-            (observations, infos), rewards = self._joined(observations, infos), sum(rewards.values())
+            observations, info = self._joined(observations, infos)
+            self._latest, rewards, infos = (infos, info), sum(rewards.values()), info
         self.team.observe(observations, rewards, infos)
 
     def _joined(self, observations: Any, infos: Any) -> tuple[Any, Info]:
@@ -120,12 +126,18 @@ class _ForCopies:
         self._env, self._build, self._seed = env, build, seed
         self.learners: list[Any] = [None] * env.num_envs
         self._asked = [(0, 0, False)] * env.num_envs
+        self._observed: tuple[Any, list[Info]] = None, []
+        """The info of the last step, whole and by copy, until it has been acted on."""
+        self._limits = _time_limits(env.unwrapped)
 
     def act(self, observations: Any, info: Any) -> np.ndarray:
         """Every copy's action. That of a copy which the next step only resets is 0."""
         actions, inner = np.zeros(self._env.action_space.shape, np.int64), self._env.unwrapped
         progress, sessions = inner.call("consult", "progress"), None
+        (whole, by_copy), self._observed, truncated = self._observed, (None, []), self._truncated()
         for row, (observation, own) in enumerate(self._rows(observations, info)):
+            if by_copy and (info is whole or not own):  # a partial reset's info says nothing of the other copies
+                own = _refreshed(by_copy[row], own)
             run, _, done = progress[row]
             if run != self._asked[row][0]:
                 seed = self._seed + row if self.learners[row] is None else key("copy", self._seed + row, run) % 2**32
@@ -133,18 +145,27 @@ class _ForCopies:
                 sessions = sessions or (inner.get_attr("session") if local else [None] * len(progress))
                 self.learners[row] = self._build(seed, sessions[row])
             self._asked[row] = progress[row]
-            if not done:
+            if not (done or truncated[row]):
                 np.copyto(actions[row : row + 1], self.learners[row].act(observation, own), "same_kind")
         return actions
 
     def observe(self, observations: Any, rewards: np.ndarray, info: Any) -> None:
         """Learn from a step, but not from a reset."""
         progress = self._env.unwrapped.call("consult", "progress")
-        for row, (observation, own) in enumerate(self._rows(observations, info)):
+        rows = self._rows(observations, info)
+        self._observed = info, [own for _, own in rows]
+        for row, (observation, own) in enumerate(rows):
             if "final_info" in own:
                 self.learners[row].observe(own["final_obs"], float(rewards[row]), own["final_info"])
             elif progress[row][:2] == self._asked[row][:2]:
                 self.learners[row].observe(observation, float(rewards[row]), own)
+
+    def _truncated(self) -> Any:
+        """Which copies wait for a reset because of a time limit, of which their simulations know nothing."""
+        inner = self._env.unwrapped
+        if self._limits is not None:
+            return np.greater_equal(inner.get_attr("_elapsed_steps"), self._limits)
+        return getattr(inner, "awaits_reset", [False] * len(self.learners))
 
     def _rows(self, observations: Any, info: Any) -> list[tuple[Any, Info]]:
         rows = list(iterate(self._env.observation_space, observations))
@@ -155,6 +176,17 @@ class _ForCopies:
         return [
             (row, info[number] if isinstance(info, list) else info_of(info, number)) for number, row in enumerate(rows)
         ]
+
+
+def _refreshed(seen: Info, info: Info) -> Info:
+    """A dict that the agent has seen, with the user's edits since. Given a new dict, it would take its news again."""
+    seen.update(info)
+    return seen
+
+
+def _time_limits(env: Any) -> Any:
+    """Each copy's limit, if they are all wrapped in Gymnasium's `TimeLimit`."""
+    return env.get_attr("_max_episode_steps") if all(env.call("has_wrapper_attr", "_max_episode_steps")) else None
 
 
 def info_of(info: Info, row: int) -> Info:

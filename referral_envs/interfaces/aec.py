@@ -7,6 +7,7 @@ import numpy as np
 import pettingzoo
 
 from referral_envs.agents.actions import as_integers, bad_action
+from referral_envs.core.public import shared
 from referral_envs.interfaces.multiagent import Roster
 from referral_envs.interfaces.stepper import needs_reset
 
@@ -87,3 +88,10 @@ class AECEnv(Roster, pettingzoo.AECEnv):
         if everyone:
             self.infos = dict(zip(agents, self._public.by_seat(copy.deepcopy(info)), strict=True))
         self._observation, self.infos[self._holder] = observation, info
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Copying makes read-only arrays writable, and the agents still share them."""
+        self.__dict__.update(state)
+        for agent, info in state.get("infos", {}).items():
+            if self._all_move or agent != self._holder:
+                shared(info)

@@ -57,15 +57,8 @@ class SB3VecEnv(sb3.common.vec_env.VecEnv):
 
     def reset(self) -> np.ndarray:
         """Reset every copy: copy i with the seed + i, if `seed` has been called."""
-        seed, options = self._seeds[0], self._options[:: self._seats]
-        alike = all(each == options[0] for each in options)
-        observations, info = self.env.reset(seed=seed, options=options[0] if alike else None)
-        infos = [info] * len(options)
-        for copy, own in enumerate([] if alike else options):
-            observations, infos[copy] = self.env.reset(
-                seed=seed, options=own | {"reset_mask": np.arange(len(options)) == copy}
-            )
-        self._batched_infos = {row: infos[row // self._seats] for row in range(self.num_envs)}
+        observations, info = self.env.reset(seed=self._seeds[0], options=list(self._options[:: self._seats]))
+        self._batched_infos = dict.fromkeys(range(self.num_envs), info)
         self._reset_seeds()
         self._reset_options()
         self._returns[:] = self._lengths[:] = 0

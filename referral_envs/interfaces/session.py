@@ -29,7 +29,7 @@ class Watch:
     figures: list[float] | None = None
     """The sum over episodes that have ended unreported."""
     settled: bool = False
-    """Whether the present episode has been reported, or given up by the wrapper's own reset."""
+    """Whether the present episode has been reported."""
     rows: list[Row] = field(default_factory=list)
     """Those of earlier runs that are not logged yet."""
     n_logged: int = 0
@@ -140,9 +140,10 @@ class Session:
             watch.figures = None if watch.settled or self.simulation is None else self._since(watch)
             watch.settled = False
 
-    def settle(self, number: int, rows: Any = (True,)) -> None:
-        """The wrapper is about to reset the env itself."""
-        self.watches[number].settled |= bool(rows[self.row])
+    def start_over(self, number: int, rows: Any = (True,)) -> None:
+        """The wrapper has reset the env itself, so whatever came before does not count."""
+        if rows[self.row]:
+            self.watches[number].figures = None
 
     def report(self, number: int, rows: Any = (True,), after_reset: bool = False) -> list[float]:
         """The figures since the wrapper's last report; `after_reset`, without the episode that has just begun."""
@@ -187,5 +188,4 @@ class Independent:
     """An env whose shallow copy is a deep one: two that shared a run would each see the other's steps."""
 
     def __copy__(self) -> Any:
-
         return copy.deepcopy(self)

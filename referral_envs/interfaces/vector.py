@@ -85,9 +85,15 @@ class VectorEnv(Independent, gymnasium.vector.VectorEnv):
         """Each copy's seed."""
         return self.get_attr("np_random_seed")
 
-    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[np.ndarray, Info]:
-        """Reset every copy, or those in `options["reset_mask"]`. `seed` may be a list with one for each."""
-        n, options = self.num_envs, options or {}
+    @property
+    def awaits_reset(self) -> np.ndarray:
+        """Which copies' episodes have ended, with no reset since."""
+        return (self._nobody if self._batch is None else self._batch.ended).copy()
+
+    def reset(self, *, seed: Any = None, options: Info | list[Info] | None = None) -> tuple[np.ndarray, Info]:
+        """Reset every copy, or those in `options["reset_mask"]`. Either argument may be a list with one for each."""
+        n = self.num_envs
+        own, options = (options, {}) if isinstance(options, list) else ([options or {}] * n, options or {})
         mask = np.asarray(options.get("reset_mask", self._everyone))
         if mask.shape != (n,) or mask.dtype != bool:
             raise InputError(f"reset_mask must be {n} bools")
@@ -96,7 +102,9 @@ class VectorEnv(Independent, gymnasium.vector.VectorEnv):
         seeds = list(seed) if listed else [None if base is None else base + row for row in range(n)]
         if len(seeds) != n:
             raise InputError(f"seed must be one number or {n}, not {len(seeds)}")
-        checked = {row: self.copies[row].session.checked(seeds[row], options) for row in np.flatnonzero(mask).tolist()}
+        if len(own) != n:
+            raise InputError(f"options must be one dict or {n}, not {len(own)}")
+        checked = {row: self.copies[row].session.checked(seeds[row], own[row]) for row in np.flatnonzero(mask).tolist()}
         with self._alone():
             if not (self._whole or mask.all()):
                 raise ResetNeeded("the first reset, and the first after one that failed, must be of every copy")
@@ -160,7 +168,7 @@ class VectorEnv(Independent, gymnasium.vector.VectorEnv):
         values = values if isinstance(values, list | tuple) else [values] * len(copies)
         if len(values) != len(copies):
             raise InputError(f"{name} needs one value or {len(copies)}, not {len(values)}")
-        if name in ("session", "seat", "teammates", "render_mode", *copies[0].session.config.settings()):
+        if name in ("session", "seat", "teammates", "render_mode", *self.copies[0].session.config.settings()):
             raise InputError(f"{name} cannot be set on a running env: give keywords when making it")
         for env, value in zip(copies, values, strict=True):
             setattr(env, name, value)

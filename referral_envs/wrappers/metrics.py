@@ -49,11 +49,13 @@ class _Metric(ForEveryKind):
         """Reset the env. With a seed, that starts a new learning run and a new `history`; the log keeps every run."""
         if seed is not None:
             self._write()
-        self._settle(options)
-        return self.env.reset(seed=seed, options=options)
+        rows = options.get("reset_mask") if isinstance(options, dict) else None  # a vector env may take it out
+        result = self.env.reset(seed=seed, options=options)
+        self._start_over(rows)
+        return result
 
-    def _settle(self, options: dict[str, Any] | None) -> None:
-        self._inner.session.watches[self._watch].settled = True
+    def _start_over(self, rows: Any) -> None:
+        self._inner.session.start_over(self._watch)
 
     @staticmethod
     def figure(regret: Any, hits: Any, chances: Any) -> Any:
@@ -146,11 +148,10 @@ class _Vector(_Metric, gymnasium.vector.VectorWrapper):
         else:
             self._inner.set_attr("vector_row", list(range(self.num_envs)))
 
-    def _settle(self, options: dict[str, Any] | None) -> None:
-        rows = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
-        if rows.shape == (self.num_envs,) and rows.dtype == bool:  # or else the env refuses the reset
-            self._sums[rows] = 0
-            self._consult("settle", self._watch, rows)
+    def _start_over(self, rows: Any) -> None:
+        rows = np.ones(self.num_envs, bool) if rows is None else np.asarray(rows)
+        self._sums[rows] = 0
+        self._consult("start_over", self._watch, rows)
 
     def step(self, actions: Any) -> Any:
         result = self.env.step(actions)
