@@ -33,13 +33,10 @@ class AdaptiveBandit(AdaptiveAgg):
 
     def act(self, turn: Turn) -> int:
         crowd, own = self.crowd, (self.counts[turn.seat], self.sums[turn.seat])
-        arm = self.best_by(
-            turn, self.index, (*own, crowd.trust.rho, crowd.centre, crowd.doubt, self.decisions * turn.time_left)
-        )
+        left = self.decisions * turn.time_left
+        arm = self.best_by(turn, self.index, (*own, crowd.trust.rho, crowd.centre, crowd.doubt, left))
         if self.shares and self.counts[turn.seat, arm] == 0:
-            crowd.doubt[arm] /= (
-                1 + crowd.doubt[arm]
-            )  # a first pull counts at once, or everyone would try the same new arm
+            crowd.doubt[arm] /= 1 + crowd.doubt[arm]  # a first pull counts at once, or all would try the same new arm
         return arm
 
     def learn(self, feedback: Feedback) -> None:

@@ -40,11 +40,8 @@ class Drift(Struct):
     def with_reward(
         self, evidence: Values, n: Values, s: Values, reward: float, prior_mean: float
     ) -> tuple[Values, Values, Values]:
-        return (
-            evidence + likelihood((s + self.prior_count * prior_mean) / (n + self.prior_count), reward),
-            n + 1,
-            s + reward,
-        )
+        mean = (s + self.prior_count * prior_mean) / (n + self.prior_count)
+        return evidence + likelihood(mean, reward), n + 1, s + reward
 
     def age(self, seat: int, topic: int) -> None:
         """Let a period pass."""

@@ -165,10 +165,8 @@ class Crowd(Struct):
 
     def publish(self, arm: int) -> None:
         """Bring an arm's `centre` and `doubt` up to date."""
-        count, earned = (
-            np.float64(self.sums[arm, 0, self.nearest[arm]]),
-            np.float64(self.sums[arm, 1, self.nearest[arm]]),
-        )
+        nearest = self.nearest[arm]
+        count, earned = np.float64(self.sums[arm, 0, nearest]), np.float64(self.sums[arm, 1, nearest])
         self.doubt[arm] = 1 / (count + self.strength)
         self.centre[arm] = (earned + self.strength * self.mean) * self.doubt[arm]
 

@@ -35,9 +35,7 @@ class AdaptiveReferral(AdaptiveAgg):
 
     def setup(self, spec: Spec) -> None:
         self.n_seats, self.n_topics, rows = spec.n_seats, spec.n_contexts, (spec.n_seats, spec.n_contexts)
-        self.join(
-            spec, spec.n_seats * spec.n_contexts, 0.5, 2.0
-        )  # a uniform prior: the crowd has many rewards for each arm
+        self.join(spec, spec.n_seats * spec.n_contexts, 0.5, 2.0)  # a uniform prior: each arm has many rewards
         self.hearsay = trust_in_others(spec.n_seats * self.overhears, apart=1.0)
         self.drift = Drift(rows, 1 if self.shares else spec.n_seats, self.prior_count)
         self.cells = np.zeros((*rows, 6 if self.overhears else 3, spec.n_actions), np.float32)
@@ -46,9 +44,8 @@ class AdaptiveReferral(AdaptiveAgg):
         """`used` is each seat's slot from which on nothing is known."""
         self.n, self.s, self.mean, self.v, self.rho, self.centre, self.doubt = np.zeros((7, spec.n_actions), np.float32)
         """The row that is being worked on."""
-        self.decisions = (
-            self.patience * spec.length / spec.n_contexts * (spec.n_seats - 1 if spec.params.get("router") else 1)
-        )
+        load = spec.n_seats - 1 if spec.params.get("router") else 1
+        self.decisions = self.patience * spec.length / spec.n_contexts * load
         self.n_periods, self.period, self.time_left = spec.length / (PERIOD * spec.n_contexts), 0, 1.0
 
     def estimate(self, seat: int, topic: int, mask: np.ndarray | None) -> None:
@@ -63,11 +60,8 @@ class AdaptiveReferral(AdaptiveAgg):
             return
         for slot in range(self.used[seat]):
             arm = topic * self.n_seats + max(self.links[seat, slot], 0)
-            self.rho[slot], self.centre[slot], self.doubt[slot] = (
-                crowd.trust.rho[arm],
-                crowd.centre[arm],
-                crowd.doubt[arm],
-            )
+            self.rho[slot] = crowd.trust.rho[arm]
+            self.centre[slot], self.doubt[slot] = crowd.centre[arm], crowd.doubt[arm]
         fill(belief, posterior, (*evidence, self.rho, self.centre, self.doubt), None, mask)
 
     def with_prior(self, n: Values, s: Values, prior_mean: float) -> tuple[Values, Values]:
@@ -183,11 +177,8 @@ class AdaptiveReferral(AdaptiveAgg):
 
 
 def _kept_of(cells: np.ndarray, first: int, slot: int) -> tuple[float, float, float]:
-    return (
-        np.float64(cells[first + COUNT, slot]),
-        np.float64(cells[first + SUM, slot]),
-        np.float64(cells[first + SLACK, slot]),
-    )
+    n, s, slack = cells[first + COUNT, slot], cells[first + SUM, slot], cells[first + SLACK, slot]
+    return np.float64(n), np.float64(s), np.float64(slack)
 
 
 def _count(cells: np.ndarray, first: int, slot: int, reward: float) -> None:

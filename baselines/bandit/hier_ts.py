@@ -57,6 +57,5 @@ class HierTs(PooledRule):
 
     def own_draw(self, n: Values, nx: Values, g: Values) -> Values:
         per_pull = 1 / (n * self.var_0 + self.var)  # the formulas times σ₀²σ², so that σ₀ may be 0
-        return self.random.normal(
-            (g * self.var + nx * self.var_0) * per_pull, np.sqrt(self.var_0 * self.var * per_pull)
-        )
+        mean = (g * self.var + nx * self.var_0) * per_pull
+        return self.random.normal(mean, np.sqrt(self.var_0 * self.var * per_pull))

@@ -27,9 +27,9 @@ class SharedUcb(CompiledAgent):
 
     def act(self, turn: Turn) -> int:
         leader = int(self.leader[turn.seat])
-        return (
-            leader if leader >= 0 and turn.mask[leader] else argmax(self.scores[:, turn.seat], turn.mask, self.random)
-        )
+        if leader >= 0 and turn.mask[leader]:
+            return leader
+        return argmax(self.scores[:, turn.seat], turn.mask, self.random)
 
     def learn(self, feedback: Feedback) -> None:
         arm, player = feedback.action, feedback.seat
@@ -43,11 +43,8 @@ class SharedUcb(CompiledAgent):
         for arm in range(len(self.stale)):
             if self.stale[arm]:
                 self.stale[arm] = False
-                fill(
-                    self.scores[arm],
-                    self.score,
-                    (self.pulls[arm], self.wins[arm], self.all_pulls[arm], self.all_wins[arm]),
-                )
+                counts = self.pulls[arm], self.wins[arm], self.all_pulls[arm], self.all_wins[arm]
+                fill(self.scores[arm], self.score, counts)
         leaders(self.scores, self.leader)
 
     def score(self, n: Values, nx: Values, all_pulls: float, all_wins: float) -> Values:

@@ -17,11 +17,8 @@ class Planner(CompiledAgent):
     """Whether all players follow one plan, as its owner 0. Otherwise each player owns one."""
 
     def setup(self, spec: Spec) -> None:
-        self.horizon, self.n_owners, self.n_pairs = (
-            spec.horizon,
-            1 if self.pools else spec.n_seats,
-            spec.n_states * spec.n_actions,
-        )
+        self.horizon, self.n_pairs = spec.horizon, spec.n_states * spec.n_actions
+        self.n_owners = 1 if self.pools else spec.n_seats
         self.q = np.zeros((self.n_owners, spec.horizon, spec.n_states, spec.n_actions), np.float32)
         self.q_by_context = self.q.reshape(self.n_owners, spec.n_contexts, spec.n_actions)
         self.values = np.zeros((self.n_owners, spec.n_states), np.float32)

@@ -34,9 +34,8 @@ class Ucb2(IndexRule):
         action = self.playing[seat, context]
         if not (turn.mask[action] and 0 < self.stats.count(seat, context, action) < self.until[seat, context]):
             action = self.playing[seat, context] = self.best(turn)
-            self.until[seat, context] = (
-                self.next_tau(self.stats.count(seat, context, action) + 2) - 2
-            )  # with the imaginary two
+            count = self.stats.count(seat, context, action)
+            self.until[seat, context] = self.next_tau(count + 2) - 2  # with the imaginary two
         return action
 
     def next_tau(self, n: float) -> float:

@@ -31,9 +31,7 @@ def tag(builder: Any, *kinds: str) -> None:
 
     Each further name is a part of the kind before it.
     """
-    access = next(
-        each for each in reversed(builder.block.instructions) if isinstance(each, ir.LoadInstr | ir.StoreInstr)
-    )
+    access = next(each for each in builder.block.instructions[::-1] if isinstance(each, ir.LoadInstr | ir.StoreInstr))
     metadata, start = builder.module.add_metadata, ir.IntType(64)(0)
     node = metadata(["referral-envs"])
     for kind in kinds:
@@ -44,20 +42,16 @@ def tag(builder: Any, *kinds: str) -> None:
 def _position(context: Any, b: Any, kind: types.Type, index: Any, size: Any) -> Any:
     """An index counted from the start."""
     checked, index = internals.checks_bounds(context), context.cast(b, index, kind, types.int64)
-    before, unusual = (
-        b.block,
-        b.icmp_unsigned(">=", index, size) if checked else b.icmp_signed("<", index, size.type(0)),
-    )
+    before, zero = b.block, size.type(0)
+    unusual = b.icmp_unsigned(">=", index, size) if checked else b.icmp_signed("<", index, zero)
     rarely, after = b.append_basic_block(), b.append_basic_block()
     b.cbranch(unusual, rarely, after).set_weights([1, 10**6])
     b.position_at_end(rarely)
     wrapped = b.add(index, size)
-    for outside in (
-        (b.icmp_signed(">=", index, size.type(0)), b.icmp_signed("<", wrapped, size.type(0))) if checked else ()
-    ):
-        internals.raise_if(
-            context, b, outside if kind.signed else cgutils.true_bit, IndexError, "index is out of bounds"
-        )
+    if checked:
+        outside = b.or_(b.icmp_signed(">=", index, zero), b.icmp_signed("<", wrapped, zero))
+        outside = outside if kind.signed else cgutils.true_bit
+        internals.raise_if(context, b, outside, IndexError, "index is out of bounds")
     rarely = b.block
     b.branch(after)
     b.position_at_end(after)
@@ -79,14 +73,9 @@ def _index(operation: Any, context: Any, builder: Any, sig: Any, args: Any) -> A
         index = context.make_tuple(builder, kind, positions)
     plain = internals.signature(sig.return_type, array.plain(), kind, *value)
     result = inner.get_function(operation, plain)(builder, (args[0], index, *args[2:]))
-    if (
-        whole_numbers
-        and len(kinds) == array.ndim
-        and all(isinstance(each, types.Number | types.Boolean) for each in value)
-    ):
-        by_type = (
-            () if internals.checks_bounds(context) else (str(array.dtype),)
-        )  # checked code may mix views of any types
+    numbers = all(isinstance(each, types.Number | types.Boolean) for each in value)
+    if whole_numbers and numbers and len(kinds) == array.ndim:
+        by_type = () if internals.checks_bounds(context) else (str(array.dtype),)  # checked code may mix views' types
         tag(builder, "element", *by_type)
     return result
 

@@ -81,9 +81,8 @@ def _bind(copy: Any, function: Any, checked: bool) -> None:
         known = (value.__module__ or "").partition(".")[0] in _NUMBAS_OWN or internals.overloads(value)
         return value if known else inlined(value, checked)
 
-    copy.__globals__.update(
-        {name: converted(function.__globals__[name]) for name in names & function.__globals__.keys()}
-    )
+    used = names & function.__globals__.keys()
+    copy.__globals__.update({name: converted(function.__globals__[name]) for name in used})
     copy.__globals__["__builtins__"] = function.__builtins__
     for cell, source in zip(copy.__closure__ or (), function.__closure__ or (), strict=True):
         cell.cell_contents = converted(source.cell_contents)
@@ -100,9 +99,8 @@ class CompileError(InputError):
         place = re.search(r'File "(.*)", line (\d+)', text)
         start = " ".join(lines[:3] + [line for line in lines if line.startswith("TypingError: fill")])
         found = (match.expand(hint) for sign, hint in _HINTS.items() if (match := re.search(sign, start)))
-        return cls(
-            f"cannot compile{f' {place[1]}, line {place[2]}' if place else ''}: {next(found, ' '.join(lines[:2]))}"
-        )
+        where = f" {place[1]}, line {place[2]}" if place else ""
+        return cls(f"cannot compile{where}: {next(found, ' '.join(lines[:2]))}")
 
 
 _HINTS = {

@@ -181,8 +181,5 @@ def generators() -> tuple[int, int]:
     return _helperlib.rnd_get_py_state_ptr(), _helperlib.rnd_get_np_state_ptr()
 
 
-seed_generator, generator_state, set_generator_state = (
-    _helperlib.rnd_seed,
-    _helperlib.rnd_get_state,
-    _helperlib.rnd_set_state,
-)
+seed_generator, generator_state = _helperlib.rnd_seed, _helperlib.rnd_get_state
+set_generator_state = _helperlib.rnd_set_state

@@ -42,6 +42,7 @@ class _Model(models.PrimitiveModel):
 class Vector(np.ndarray):
     """A formula's operand in Python: a whole float32 array, whose arithmetic rounds exactly as lanes do."""
 
+    @np.errstate(all="ignore")
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **keywords: Any) -> Any:
         if method != "__call__":
             return getattr(ufunc, method)(*map(np.asarray, inputs), **keywords)
@@ -197,14 +198,8 @@ def _define(functions: list[Any], result: Any, operands: tuple[Any, ...], build:
 
 def _define_all() -> None:
     one, two = (NUMBERS,), (NUMBERS, NUMBERS)
-    for name, code in {
-        "add": "fadd",
-        "sub": "fsub",
-        "mul": "fmul",
-        "truediv": "fdiv",
-        "and": "and_",
-        "or": "or_",
-    }.items():
+    codes = {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv", "and": "and_", "or": "or_"}
+    for name, code in codes.items():
         kind, spellings = FLAGS if code[-1] == "_" else NUMBERS, [vars(operator)[f"__{i}{name}__"] for i in ("", "i")]
         _define(spellings, kind, (kind, kind), lambda _, b, x, y, code=code: getattr(b, code)(x, y))
     for name, sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
@@ -213,20 +208,11 @@ def _define_all() -> None:
     _define([operator.invert], FLAGS, (FLAGS,), lambda _, b, x: b.not_(x))
     _define([operator.neg], NUMBERS, one, lambda _, b, x: b.fneg(x))
     _define([np.where], NUMBERS, (FLAGS, *two), lambda _, b, condition, x, y: b.select(condition, x, y))
-    exact: dict[str, list[Any]] = {
-        "sqrt": [np.sqrt, math.sqrt],
-        "floor": [np.floor],
-        "ceil": [np.ceil],
-        "fabs": [np.abs, abs],
-    }
+    exact: Any = {"sqrt": [np.sqrt, math.sqrt], "floor": [np.floor], "ceil": [np.ceil], "fabs": [np.abs, abs]}
     for code, functions in exact.items():
         _define(functions, NUMBERS, one, lambda _, b, x, code=code: llvm(b, f"{code}.v{WIDTH}f32", FLOATS, x))
-    aliases: dict[Any, list[Any]] = {
-        np.log: [math.log],
-        np.log10: [math.log10],
-        np.exp: [math.exp],
-        np.power: [operator.pow, operator.ipow],
-    }
+    aliases: Any = {np.log: [math.log], np.log10: [math.log10], np.exp: [math.exp]}
+    aliases[np.power] = operator.pow, operator.ipow
     for ufunc, built in _BUILT.items():
 
         def call(context: Any, builder: Any, *values: Any, built: Any = built) -> Any:

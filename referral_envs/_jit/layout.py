@@ -111,10 +111,8 @@ class StructType(types.Type):
                     method, cache = self.methods[name], DiskCache(f"{self.name}.{name}")
                     dispatcher = standalone(method.function, self.checked, method.nogil)
                     try:
-                        self._compiled[name] = (
-                            dispatcher,
-                            internals.compiled_for(dispatcher, method.signature(self), cache),
-                        )
+                        result = internals.compiled_for(dispatcher, method.signature(self), cache)
+                        self._compiled[name] = dispatcher, result
                     except internals.CANNOT_COMPILE as error:
                         raise CompileError.of(error) from error
         return self._compiled[name][1]

@@ -72,9 +72,8 @@ def _why_not_assignable(typ: Any, name: str, value: Any) -> str | None:
     if name in typ.variables:  # Numba would cut a float or a count to fit, and say nothing
         cut = isinstance(value, {int: types.Float, bool: types.Number}.get(typ.kinds[name], ()))
         start = "0.0" if isinstance(value, types.Float) else "0"
-        return (
-            f"{name} starts as {typ.kinds[name].__name__} but is assigned {value}: start it as {start}" if cut else None
-        )
+        reason = f"{name} starts as {typ.kinds[name].__name__} but is assigned {value}: start it as {start}"
+        return reason if cut else None
     if isinstance(typ.kinds.get(name), ArrayKind):
         return None
     return f"compiled code cannot assign to {name}: it is a setting, a class attribute or an object"
@@ -121,9 +120,8 @@ def _set(context: Any, builder: Any, sig: Any, args: Any, name: str) -> None:
     typ, (record, value) = sig.args[0], args
     field = typ.field_type(name)
     if name in typ.variables:
-        context.pack_value(
-            builder, field, value, _pointer(builder, record, typ.offsets[name], context.get_data_type(field))
-        )
+        place = _pointer(builder, record, typ.offsets[name], context.get_data_type(field))
+        context.pack_value(builder, field, value, place)
         tag(builder, f"{typ.name}.{name}")
     else:  # `self.array *= 2` ends by assigning the array to itself
         given = builder.bitcast(context.make_array(field)(context, builder, value).data, cgutils.voidptr_t)

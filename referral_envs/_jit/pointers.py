@@ -89,9 +89,8 @@ def read_only(array: np.ndarray) -> np.ndarray:
 def _borrowed(typing_context: Any, array: Any) -> Any:
     def generate(context: Any, b: Any, sig: Any, args: Any) -> Any:
         whole = context.make_array(array)(context, b, args[0])
-        return internals.borrowed_array(
-            context, b, sig.return_type, whole.data, whole.shape, whole.strides, whole.itemsize
-        )
+        parts = whole.data, whole.shape, whole.strides, whole.itemsize
+        return internals.borrowed_array(context, b, sig.return_type, *parts)
 
     return FieldArray(array)(array), generate
 

@@ -37,10 +37,8 @@ class _Row:
     def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
         self.b, self.kind, array = builder, kind, context.make_array(kind)(context, builder, value)
         self.data, self.size, self.stride = array.data, array.nitems, builder.extract_value(array.strides, 0)
-        self.type, self.bytes = (
-            ir.VectorType(self.data.type.pointee, WIDTH),
-            context.get_abi_sizeof(self.data.type.pointee),
-        )
+        element = self.data.type.pointee
+        self.type, self.bytes = ir.VectorType(element, WIDTH), context.get_abi_sizeof(element)
         self.masks_cheaply = "+avx512bw" in internals.processor(context)[2]
         self.name = f"v{WIDTH}{'f' if isinstance(kind.dtype, types.Float) else 'i'}{8 * self.bytes}"
 
@@ -109,11 +107,8 @@ def _inside(b: Any, first: Any, stop: Any) -> Any:
 
 def _members(builder: Any, kind: Any, value: Any) -> list[tuple[Any, Any]]:
     """The types and values in a tuple, or the one that is no tuple."""
-    return (
-        list(zip(kind, cgutils.unpack_tuple(builder, value), strict=True))
-        if isinstance(kind, types.BaseTuple)
-        else [(kind, value)]
-    )
+    is_tuple = isinstance(kind, types.BaseTuple)
+    return list(zip(kind, cgutils.unpack_tuple(builder, value), strict=True)) if is_tuple else [(kind, value)]
 
 
 def _is_row(kind: Any) -> bool:
@@ -230,9 +225,8 @@ def _top_two(typing_context: Any, scores: Any, mask: Any, stop: Any) -> Any:
             return cgutils.pack_array(b, [extreme(">", top, values), extreme(">", second, extreme("<", top, values))])
 
         lowest = _precision(scores)(-np.inf)
-        pair = cgutils.unpack_tuple(
-            b, _scan(context, b, sig, args, I64(0), args[2], cgutils.pack_array(b, [lowest] * 2), step)
-        )
+        start = cgutils.pack_array(b, [lowest] * 2)
+        pair = cgutils.unpack_tuple(b, _scan(context, b, sig, args, I64(0), args[2], start, step))
         for half in (8, 4, 2, 1):
             pair = merged(pair, [b.shuffle_vector(x, x, INTS([lane ^ half for lane in range(WIDTH)])) for x in pair])
         return context.make_tuple(b, sig.return_type, [b.extract_element(x, I32(0)) for x in pair])
@@ -334,9 +328,8 @@ def extent(arrays: Any, operands: Any, mask: np.ndarray) -> int:
 
 
 def _size(outs: Any, operands: tuple[Any, ...]) -> int:
-    sizes = {
-        each.size for each in (*(outs if type(outs) is tuple else [outs]), *operands) if isinstance(each, np.ndarray)
-    }
+    given = (*outs, *operands) if type(outs) is tuple else (outs, *operands)
+    sizes = {each.size for each in given if isinstance(each, np.ndarray)}
     if len(sizes) > 1:
         raise ValueError(_MISMATCH)
     return sizes.pop()
@@ -387,9 +380,8 @@ def alone(value: float) -> Any:
 @intrinsic
 def _first(typing_context: Any, values: Any) -> Any:
     def generate(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        return builder.fpext(
-            builder.extract_element(convert(context, builder, values, NUMBERS, args[0]), I32(0)), ir.DoubleType()
-        )
+        lanes = convert(context, builder, values, NUMBERS, args[0])
+        return builder.fpext(builder.extract_element(lanes, I32(0)), ir.DoubleType())
 
     return types.float64(values), generate
 

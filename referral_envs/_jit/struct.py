@@ -185,10 +185,8 @@ def _in_python(function: Callable[..., Any], *arguments: Any) -> Any:
     """Run an entry as compiled code would: with no warnings from arithmetic, and plain numbers for its results."""
     with np.errstate(all="ignore"):
         result = function(*arguments)
-    plain = [
-        each.item() if isinstance(each, np.generic) else each
-        for each in (result if type(result) is tuple else [result])
-    ]
+    results = result if type(result) is tuple else [result]
+    plain = [each.item() if isinstance(each, np.generic) else each for each in results]
     return tuple(plain) if type(result) is tuple else plain[0]
 
 

@@ -32,6 +32,10 @@ class Turn(NamedTuple):
 
     def feedback(self, action: int, reward: float, next_context: int = -1) -> "Feedback":
         """What came of this decision. Plain Python only."""
+        if action not in range(len(self.mask)) or not 0 <= reward <= 1:
+            raise InputError(
+                f"feedback needs an action below {len(self.mask)} and a reward in [0, 1], not {action} and {reward}"
+            )
         return Feedback(self.id, self.seat, self.context, int(action), float(reward), next_context)
 
 
@@ -156,10 +160,8 @@ class Oracle(CompiledAgent):
     truth: Any
 
     def __init_subclass__(cls) -> None:
-        if any(
-            isinstance(getattr(cls, name), type(cls.act)) and getattr(cls, name) is not getattr(Oracle, name, None)
-            for name in dir(cls)
-        ):
+        methods = [name for name in dir(cls) if isinstance(getattr(cls, name), type(cls.act))]
+        if any(getattr(cls, name) is not getattr(Oracle, name, None) for name in methods):
             raise InputError(f"the oracle {cls.__name__} cannot have methods of its own")
 
     def act(self, turn: Turn) -> int:

@@ -173,11 +173,9 @@ class Simulation(Steppable):
         """`at`, `regret` and the family's other metrics, at each of the run's checkpoints that has passed."""
         at = self.metrics.marks[1 : self.metrics.reached]
         totals = self.metrics.at(at).T
-        regret = (
-            by_kind(totals[REGRET], totals[SUBPAR_REGRET])
-            if len(totals) > SUBPAR_REGRET
-            else {"regret": totals[REGRET]}
-        )
+        regret = {"regret": totals[REGRET]}
+        if len(totals) > SUBPAR_REGRET:
+            regret = by_kind(totals[REGRET], totals[SUBPAR_REGRET])
         share = totals[HITS] / np.maximum(totals[DECISIONS], 1)
         return {"at": at, **regret, "optimal_share": share, "decisions": totals[DECISIONS], "invalid": totals[INVALID]}
 

@@ -73,12 +73,8 @@ def leaderboard(
     """
     from referral_envs.experiments.suites import Suite
 
-    return _checked(
-        run(
-            Suite.named(suite, families).work(sources(agents, at_least_one=False)),
-            Runner(jobs, scheduler, out, progress),
-        )
-    )
+    work = Suite.named(suite, families).work(sources(agents, at_least_one=False))
+    return _checked(run(work, Runner(jobs, scheduler, out, progress)))
 
 
 def default_agents(task: Task) -> list[str]:
@@ -91,10 +87,8 @@ def sources(agents: Any, at_least_one: bool = True) -> list[AgentSource]:
     if isinstance(agents, Mapping):
         found = [AgentSource(agent, str(label)) for label, agent in agents.items()]
     else:
-        found = [
-            AgentSource(agent)
-            for agent in (agents if isinstance(agents, Iterable) and not isinstance(agents, str) else [agents])
-        ]
+        several = isinstance(agents, Iterable) and not isinstance(agents, str)
+        found = [AgentSource(agent) for agent in (agents if several else [agents])]
     if at_least_one and not found:
         raise InputError("there are no agents to evaluate")
     taken: set[str] = set()

@@ -123,8 +123,9 @@ class Runner:
     def _pair(self, task: Task, source: AgentSource) -> _Pair:
         factory, key = source.factory(task.game), ""
         if self.store:
+            family = task.game.family
             code = (
-                _code((task.game.family.simulation, task.game.family.public, task.game.family.team, type(task.config))),
+                _code((family.simulation, family.public, family.team, type(task.config))),
                 _code(play),
                 factory.digest(),
             )

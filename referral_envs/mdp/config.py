@@ -105,7 +105,5 @@ class MdpConfig(Config):
         return EPISODES if episodes is None else Setting("episodes", Period).checked(episodes)
 
     def params(self) -> dict[str, Any]:
-        return super().params() | {
-            "n_successors": self.n_successors,
-            "layout": None if self.one_problem else self.layout,
-        }
+        layout = None if self.one_problem else self.layout
+        return super().params() | {"n_successors": self.n_successors, "layout": layout}

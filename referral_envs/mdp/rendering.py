@@ -69,9 +69,8 @@ def draw(simulation: MdpSimulation, figure: "Figure") -> None:
     world.scatter(*paid.T, s=45, marker="*", color="#f0c000", edgecolors="#7a6000", lw=0.4, zorder=3, label="reward")
     world.scatter(*points[:, -1].T, s=28, color="black", edgecolors="white", lw=0.6, zorder=4, label="player")
     figure.legend(loc="lower left", bbox_to_anchor=(0.12, 0.01), ncols=4, fontsize=9, frameon=False)
-    now = (
-        simulation.public.episodes_done + simulation.public.step % simulation.public.horizon / simulation.public.horizon
-    )
+    public = simulation.public
+    now = public.episodes_done + public.step % public.horizon / public.horizon
     draw_regret(regret, *simulation.metrics.regret_parts(now, "pairs"), "episodes")
     for axes in figure.axes:
         axes.tick_params(labelsize=8)

@@ -28,9 +28,8 @@ class Tables(Struct):
         def by_context(array: np.ndarray, *shape: int) -> np.ndarray:
             return np.require(array, requirements=["C", "W"]).reshape(shape)
 
-        self.rewards, self.gaps = (
-            by_context(each, n_players, -1, n_actions) for each in (problem.rewards, problem.gaps)
-        )
+        self.rewards = by_context(problem.rewards, n_players, -1, n_actions)
+        self.gaps = by_context(problem.gaps, n_players, -1, n_actions)
         self.subpar = by_context(problem.subpar, -1, n_actions)
         self.successors = by_context(problem.successors.astype(np.int32), len(self.subpar), -1)
         self.cumulative = by_context(_cumulative(problem.chances), *self.rewards.shape, -1)

@@ -78,11 +78,8 @@ class Arrivals(Struct):
         for place in range(stop - first):
             expert, topic, luck = self.draw(first + place)
             self.experts[place], self.topics[place], self.lucks[place] = expert, topic, luck
-            quality, cost = (
-                self.outcomes.attempt(as_index(expert), as_index(expert), as_index(topic), luck)
-                if tries
-                else (0.0, 0.0)
-            )
+            expert, topic = as_index(expert), as_index(topic)
+            quality, cost = self.outcomes.attempt(expert, expert, topic, luck) if tries else (0.0, 0.0)
             self.failed[place] = quality == 0.0
             if self.outcomes.recorded:
                 self.totals[QUALITY] += quality

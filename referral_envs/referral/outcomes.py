@@ -48,9 +48,8 @@ class Outcomes(Struct):
         """How much better an expert does for this referrer: a fixed draw within ±ε/2."""
         if self.epsilon == 0.0 or referrer == expert:
             return 0.0
-        return self.epsilon * (
-            unit(word(self.referrer_key, (int(topic) << 42) + (int(referrer) << 21) + int(expert))) - 0.5
-        )
+        pair = (int(topic) << 42) + (int(referrer) << 21) + int(expert)
+        return self.epsilon * (unit(word(self.referrer_key, pair)) - 0.5)
 
     def chance(self, referrer: int, expert: int, topic: int) -> float:
         """A generated expert's chance of solving a task from this referrer."""

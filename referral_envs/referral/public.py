@@ -10,15 +10,8 @@ from referral_envs.core.public import OTHER_ENV, Info, PublicState
 from referral_envs.referral.config import ReferralConfig
 from referral_envs.toolkit import as_index, find, read_only
 
-NO_FEEDBACK = {
-    "referrer": -1,
-    "slot": -1,
-    "referred": -1,
-    "last_topic": -1,
-    "invalid": False,
-    "closed": False,
-    "outcome": 0.0,
-}
+NO_FEEDBACK: Info = dict.fromkeys(("referrer", "slot", "referred", "last_topic"), -1)
+NO_FEEDBACK |= {"invalid": False, "closed": False, "outcome": 0.0}
 
 
 class NetworkState(PublicState):
@@ -43,15 +36,8 @@ class NetworkState(PublicState):
     def decision(self, task: int, seat: int, topic: int, mask: np.ndarray, n_options: int) -> Turn:
         """A seat's turn with a task, which it has at most once."""
         number = task * self.n_seats + seat
-        return Turn(
-            number,
-            as_index(seat),
-            as_index(topic),
-            read_only(mask),
-            read_only(self.features),
-            n_options,
-            self.time_left(task),
-        )
+        mask, features = read_only(mask), read_only(self.features)
+        return Turn(number, as_index(seat), as_index(topic), mask, features, n_options, self.time_left(task))
 
     def credit(
         self, agent: CompiledAgent, task: int, topic: int, referral: tuple[int, int, int], outcome: float

@@ -34,11 +34,8 @@ class RoundsState(NetworkState):
         super().__init__(config, length)
         self.acting, self.invalid = self.active, np.zeros(config.n_seats, np.bool_)
         self.task, self.topic, self.hop = np.full((3, config.n_seats), -1, np.int64)
-        self.action_mask, self.rewards, self.team_reward = (
-            np.zeros(self.links.shape, np.int8),
-            np.zeros(config.n_seats),
-            0.0,
-        )
+        self.action_mask = np.zeros(self.links.shape, np.int8)
+        self.rewards, self.team_reward = np.zeros(config.n_seats), 0.0
         most = config.n_experts * (config.budget - 1)
         self.credits, self.outcomes, self.tasks = np.full((most, 4), -1, np.int64), np.zeros(most), np.full(most, -1)
 
@@ -49,26 +46,23 @@ class RoundsState(NetworkState):
     def tell(self, agent: CompiledAgent) -> None:
         for row in range(len(self.credits)):
             seat, topic, slot, expert = self.credits[row]
-            self.credit(
-                agent, int(self.tasks[row]), int(topic), (int(seat), int(slot), int(expert)), self.outcomes[row]
-            )
+            referral = int(seat), int(slot), int(expert)
+            self.credit(agent, int(self.tasks[row]), int(topic), referral, self.outcomes[row])
 
     def receive(self) -> None:
         fits = self.links.max() < self.n_seats if self.news else True
         for seat in range(self.n_seats):
             fits &= not self.acting[seat] or 0 <= self.topic[seat] < self.n_topics
         for seat, topic, slot, expert in self.credits:
-            fits &= expert < 0 or (
-                0 <= seat < self.n_seats and 0 <= topic < self.n_topics and 0 <= slot < self.n_actions
-            )
+            known = 0 <= seat < self.n_seats and 0 <= topic < self.n_topics and 0 <= slot < self.n_actions
+            fits &= known or expert < 0
         if not fits:
             raise InputError(OTHER_ENV)
 
     def by_seat(self, info: Info) -> list[Info]:
         _, tasks, topics, hops, invalid, masks = (info.pop(name) for name in _OWN)
-        idle = {"acting": False, "task": -1, "topic": -1, "hop": -1, "invalid": False, "action_mask": None} | shared(
-            info
-        )
+        idle = {"acting": False, "task": -1, "topic": -1, "hop": -1, "invalid": False, "action_mask": None}
+        idle |= shared(info)
         acting, infos = idle | {"acting": True, "hop": 0}, []
         for task, topic, mask in zip(tasks.tolist(), topics.tolist(), masks):  # noqa: B905
             if task < 0:
@@ -153,10 +147,8 @@ class Rounds(Simulation):
             while not rules.done and arrivals.arrived < self.first_task + len(self.hops):
                 task = arrivals.next_unsolved(self.first_task + len(self.hops))
                 if task >= 0:
-                    self.hops[task - self.first_task], self.chains[task - self.first_task, 0] = (
-                        0,
-                        arrivals.draw(task)[0],
-                    )
+                    row = task - self.first_task
+                    self.hops[row], self.chains[row, 0] = 0, arrivals.draw(task)[0]
         self.public.news, self.done, self.finished = rules.public.news, rules.done, rules.done
 
     def assign(self) -> bool:
@@ -184,12 +176,8 @@ class Rounds(Simulation):
         public, chain = self.public, self.chains[row]
         for hop in range(self.hops[row]):
             credit = public.credits[self.n_credits]
-            credit[0], credit[1], credit[2], credit[3] = (
-                chain[hop],
-                self.rules.public.topic,
-                self.slots[row, hop],
-                chain[hop + 1],
-            )
+            credit[0], credit[1] = chain[hop], self.rules.public.topic
+            credit[2], credit[3] = self.slots[row, hop], chain[hop + 1]
             public.outcomes[self.n_credits], public.tasks[self.n_credits] = self.so_far[row], self.first_task + row
             public.rewards[chain[hop]] += self.so_far[row]
             self.n_credits += 1
@@ -209,9 +197,8 @@ class Rounds(Simulation):
             self.take(row)
             self.rules.observe(0, out)
         public.acting[mover], mask = row != CLOSED, shown.linked[mover] if row == CLOSED else shown.action_mask
-        public.task[mover], public.topic[mover], public.hop[mover] = (
-            (-1, -1, -1) if row == CLOSED else (shown.task, shown.topic, shown.hop)
-        )
+        decision = (-1, -1, -1) if row == CLOSED else (shown.task, shown.topic, shown.hop)
+        public.task[mover], public.topic[mover], public.hop[mover] = decision
         for slot in range(len(mask)):
             public.action_mask[mover, slot] = mask[slot]
         if row == CLOSED and shown.links[mover, 0] < 0:

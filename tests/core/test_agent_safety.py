@@ -147,9 +147,12 @@ def test_every_generator_is_seeded_for_each_run_and_the_callers_are_left_alone(a
 
 def test_a_reference_agent_checks_what_it_is_handed_with_no_env():
     spec = Spec("bandit", n_actions=3)
-    agent = baselines.make("ucb1", spec, seed=0)
+    agent = baselines.make("individual-ucb", spec, seed=0)
+    for action, reward in ((3, 1.0), (-1, 1.0), (0.5, 1.0), (0, 2.0), (0, np.nan)):
+        with pytest.raises(InputError, match="an action below 3 and a reward in"):
+            spec.turn(0).feedback(action, reward)
     with pytest.raises(IndexError):
-        agent.learn(spec.turn(0).feedback(3, 1.0))
+        agent.learn(Spec("bandit", n_actions=4).turn(0).feedback(3, 1.0))
     assert agent.act(spec.turn(1, mask=[0, 0, 1])) == 2
 
 
