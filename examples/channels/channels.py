@@ -37,20 +37,17 @@ class Channels(Simulation):
         self.users = np.zeros(config.n_channels, np.int64)
         self.wins, self.tries = np.zeros((2, config.n_radios, config.n_channels))
 
-    def step(self) -> None:
-        public, luck = self.public, word(self.luck, self.public.round)
+    def play_round(self, actions: np.ndarray, rewards: np.ndarray) -> tuple[float, int]:
         self.users[:] = 0
-        for channel in self.actions:
+        for channel in actions:
             self.users[channel] += 1
-        self.reward, regret, hits = 0.0, 0.0, 0
-        for radio, channel in enumerate(self.actions):
+        luck, regret, hits = word(self.luck, self.public.round), 0.0, 0
+        for radio, channel in enumerate(actions):
             chance = self.chances[channel] if self.users[channel] == 1 else 0.0
-            public.actions[radio], public.rewards[radio] = channel, unit(word(luck, radio)) < chance
-            self.reward += public.rewards[radio]
+            rewards[radio] = unit(word(luck, radio)) < chance
             regret += self.chances[self.best[radio]] - chance
             hits += chance >= self.chances[self.best[-1]]
-        self.metrics.add(max(regret, 0.0), len(self.actions), hits)
-        self.end_round()
+        return regret, hits
 
     def remember(self) -> None:
         for radio, channel in enumerate(self.actions):

@@ -109,6 +109,10 @@ _HINTS = {
     r"global name 'super'": "compiled methods have no super(): move the shared part to a method of its own",
     r"^Invalid use of (FieldArray|int64|float64|bool)": "an attribute has the name of the method that is called there",
     r"readonly array|immutable": "the arrays that an agent is shown are the env's, and are read-only: copy what you change",
+    r"re-entrant": "a method that calls itself must be marked @separate",
+    r"^Unknown attribute '(\w+)' of type Arms": r"arms has no \1, only mean, sd, count, total and time_left",
+    r"^Unknown attribute '(\w+)' of type (lanes|flags)": r"a formula treats each option apart, so it cannot use .\1",
+    r"^Unknown attribute '(random|overhears)'": "an agent's own __init__ must call super().__init__(spec, seed); or use setup",
     r"^(?:Unknown attribute|Cannot resolve setattr: \S*\.) ?'?(\w+)": r"there is no \1 there; of an agent's attributes "
     "it sees numbers and numeric arrays from setup",
     r"bool\((flags|lanes)\)": "an index scores all options at once, so write np.where(…) for `if`, and & | ~ for and, or, not",

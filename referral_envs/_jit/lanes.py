@@ -258,16 +258,24 @@ def any_of(flags: Any) -> bool:
     return bool(np.asarray(flags).any())
 
 
+def _is_operand(like: Any) -> bool:
+    """Whether a value, or a Numba type, is a formula's operand and not a plain number."""
+    if isinstance(like, np.ndarray | types.Array) and like.ndim and not isinstance(like, Vector):
+        error = TypeError if isinstance(like, np.ndarray) else internals.TypingError
+        raise error("fill or best_by can draw for a whole array, by a formula; elsewhere a draw takes plain numbers")
+    return isinstance(like, Vector | _LanesType)
+
+
 @intrinsic
 def _broadcast(typing_context: Any, value: Any, like: Any) -> Any:
-    result = NUMBERS if like == NUMBERS else types.float64
+    result = NUMBERS if _is_operand(like) else types.float64
     return result(result, like), lambda context, builder, _, args: args[0]
 
 
 @primitive(_broadcast)
 def broadcast(value: Any, like: Any) -> Any:
     """A number in the form of `like`: once for each element, if that is a formula's operand."""
-    return vector(np.broadcast_to(value, like.shape)) if isinstance(like, Vector) else np.float64(value)
+    return vector(np.broadcast_to(value, like.shape)) if _is_operand(like) else np.float64(value)
 
 
 @intrinsic
@@ -282,7 +290,7 @@ def _uniforms(typing_context: Any, word: Any, first: Any, like: Any, single: Any
         x = b.mul(b.xor(x, b.lshr(x, INTS(16))), INTS(0x85EBCA6B))
         return b.fmul(b.sitofp(b.or_(b.lshr(x, INTS(8)), INTS(1)), FLOATS), FLOATS(2.0**-24))
 
-    return (NUMBERS if like == NUMBERS else types.float64)(types.int64, types.int64, like, types.float64), generate
+    return (NUMBERS if _is_operand(like) else types.float64)(types.int64, types.int64, like, types.float64), generate
 
 
 @primitive(_uniforms)
@@ -291,7 +299,7 @@ def uniforms_like(word: int, first: int, like: Any, single: float) -> Any:
 
     Each element hashes its own 32-bit counter, and takes in the word's other half midway.
     """
-    if not isinstance(like, Vector):
+    if not _is_operand(like):
         return np.float64(single)
     x = (word & 0xFFFFFFFF) + np.arange(first, first + like.size, dtype=np.uint32) * 0x9E3779B9
     x = (x ^ x >> 16) * 0x85EBCA6B

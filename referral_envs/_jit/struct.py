@@ -30,7 +30,7 @@ import ctypes
 import functools
 from collections.abc import Callable
 from types import MethodType
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, final, overload
 
 import numpy as np
 
@@ -84,6 +84,7 @@ class Struct:
     bounds_checked: ClassVar[bool | None] = None
     """Whether an index out of range raises. None follows the struct that holds this one; with no holder, it does."""
 
+    @final
     def fix(self, *names: str) -> None:
         """Make these numbers compile-time constants: code is compiled for their values, and cut to fit them."""
         self.__dict__["_fixed"] = (*self.__dict__.get("_fixed", ()), *names)

@@ -78,6 +78,8 @@ class AgentSource:
         if isinstance(target, type):
             if issubclass(target, CompiledAgent):
                 reread(target)
+                for name in {"observe", "update"} & set(dir(target)) if target.learn is CompiledAgent.learn else ():
+                    raise InputError(f"{self.label!r} has {name} but no learn(self, feedback), so it would never learn")
             elif not all(callable(getattr(target, method, None)) for method in ("act", "observe")):
                 raise InputError(
                     f"the agent class {self.label!r} needs act(observation, info) and observe(observation, reward, info)"

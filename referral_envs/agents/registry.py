@@ -40,6 +40,9 @@ def registered() -> dict[str, list[Any]]:
 
 def names_for(family: str) -> list[str]:
     """The registered agents that play a family."""
+    record = catalog.families()[family]
+    for name in {*record.borrows, record.reference} - {None, *registered()}:
+        warnings.warn(f"the family {family} names an {unknown('agent', name, registered())}", stacklevel=2)
     return [name for name, agents in registered().items() if any(family in families_of(agent) for agent in agents)]
 
 

@@ -77,14 +77,16 @@ class Spec:
         except KeyError:
             raise AttributeError(f"the spec has no parameter {name!r}") from None
 
-    def turn(self, id: int, context: int = 0, seat: int = 0, mask: Any = None, time_left: float = 1.0) -> Turn:
+    def turn(
+        self, id: int, context: int = 0, seat: int = 0, mask: Any = None, features: Any = (), time_left: float = 1.0
+    ) -> Turn:
         """A decision to put to an agent with no env. By default every action is available."""
         allowed = np.ones(self.n_actions, np.int8) if mask is None else np.asarray(mask, bool).astype(np.int8)
         if allowed.shape != (self.n_actions,) or not allowed.any():
             raise InputError(f"mask must have a value for each of {self.n_actions} actions, and allow at least one")
         if not (0 <= context < self.n_contexts and 0 <= seat < self.n_seats):
             raise InputError(f"the spec has {self.n_contexts} contexts and {self.n_seats} seats, numbered from 0")
-        return Turn(id, seat, context, allowed, np.zeros(0, np.float32), int(allowed.sum()), time_left)
+        return Turn(id, seat, context, allowed, np.array(features, np.float32), int(allowed.sum()), time_left)
 
 
 class CompiledAgent(Struct, Settings):

@@ -50,6 +50,8 @@ class Config(Settings):
     def __init__(self, /, **keywords: Any) -> None:
         self.given = frozenset(keywords)
         self.configure(keywords)
+        for name in {self.private} if isinstance(self.private, str) else set(self.private) - set(self.settings()):
+            raise InputError(f"private must be a tuple of {type(self).__name__}'s keywords, and {name!r} does not fit")
         self._public = [name for name in self.settings() if name not in ("instance", *self.private)]
         self.prepare()
         check_memory(*self.footprint())

@@ -11,6 +11,7 @@ from gymnasium import spaces
 
 from referral_envs.core.agent import Spec
 from referral_envs.core.config import Config, Run
+from referral_envs.core.errors import InputError
 from referral_envs.core.public import PublicState, RoundState
 from referral_envs.core.seats import Seat, Team
 from referral_envs.core.simulation import Simulation
@@ -41,6 +42,10 @@ class Family:
     """A simulation as text."""
     draw: Callable[[Any, Any], None] | None = None
     """Draws a simulation on a Matplotlib figure."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.borrows, str):
+            raise InputError(f"borrows must be a tuple of names, as in ({self.borrows!r},)")
 
 
 class Game:

@@ -1,5 +1,7 @@
 """The base class of agents that score each option by a formula and take the best."""
 
+import dis
+import itertools
 from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import numpy as np
@@ -70,6 +72,11 @@ class IndexRule(CompiledAgent):
 
     @classmethod
     def check(cls, spec: Spec, settings: dict[str, Any]) -> None:
+        for step, following in itertools.pairwise(dis.get_instructions(cls.index)):
+            if step.opname == "LOAD_GLOBAL" and "random" in (step.argval, following.argval):
+                raise InputError(
+                    "an index draws from self.random, as in self.random.normal(arms.mean), for each option"
+                )
         # With nothing compiled the first real call tells, and this one would stop a debugger.
         if settings.get("steady", cls.steady) and not IN_PYTHON:
             try:

@@ -4,12 +4,14 @@ An env's `info` is a copy of some of its fields. Agents are only ever asked and 
 fused loop and step by step, where an agent's own public state is filled from `info`.
 """
 
+import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 from referral_envs._jit.fields import reader
+from referral_envs._jit.functions import primitive
 from referral_envs.core.agent import CompiledAgent, Feedback, Turn
 from referral_envs.core.config import Config
 from referral_envs.core.errors import InputError
@@ -17,6 +19,12 @@ from referral_envs.toolkit import Struct, read_only
 
 Info = dict[str, Any]
 OTHER_ENV = "this info is not from the env that the agent was made for"
+
+
+@primitive(lambda action: action)
+def whole(action: int) -> int:
+    """What `act` has returned. The compiler refuses a float, and in plain Python an array of ints would cut it."""
+    return operator.index(action)
 
 
 class PublicState(Struct):
@@ -51,7 +59,7 @@ class PublicState(Struct):
     def ask(self, agent: CompiledAgent, actions: np.ndarray) -> None:
         """Have the agent choose each mover's action."""
         for seat in range(len(actions)):
-            actions[seat] = agent.act(self.turn(seat)) if self.active[seat] else 0
+            actions[seat] = whole(agent.act(self.turn(seat))) if self.active[seat] else 0
 
     def tell(self, agent: CompiledAgent) -> None:
         """Give the agent the last step's feedback, as far as its `sharing` allows."""

@@ -1,6 +1,6 @@
 """A family's truth and rules, and what an env needs of them."""
 
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -10,7 +10,7 @@ from referral_envs.core.config import Config, Run
 from referral_envs.core.errors import InputError
 from referral_envs.core.metrics import DECISIONS, HITS, INVALID, REGRET, SUBPAR_REGRET, Metrics, by_kind
 from referral_envs.core.public import PublicState
-from referral_envs.toolkit import Struct, entry
+from referral_envs.toolkit import Struct, entry, read_only
 
 NEEDS_RESET = "call reset() before the first step, after an episode has ended, and after a reset or a step that failed"
 
@@ -51,7 +51,7 @@ class Steppable(Struct):
 
     def observe(self, mover: int, out: np.ndarray) -> None:
         """Write all of a mover's observation to `out`, and any field of `info` that the rules do not keep up."""
-        raise NotImplementedError
+        raise NotImplementedError("a simulation must define observe(self, mover, out)")
 
     def restart(self) -> None:
         """Go on to the next episode of the same run."""
@@ -65,11 +65,15 @@ class Steppable(Struct):
         """Whether all the `actions` are in the action space."""
         return all_below(self.actions, self.n_actions)
 
+    def expect(self, action: int) -> None:
+        """A hint that the first mover will soon play this. A large batch gains if that starts fetching memory."""
+
     def observe_all(self, out: np.ndarray) -> None:
         """Write every mover's observation: movers × observation size."""
         for mover in range(len(out)):
             self.observe(mover, out[mover])
 
+    @final
     @entry
     def present(self, restart: bool) -> bool:
         """Make `observation` and `public` ready to be shown, of the next episode if asked. Returns whether there is news."""
@@ -79,6 +83,7 @@ class Steppable(Struct):
         self.observe_all(self.observation)
         return self.public.news
 
+    @final
     @entry
     def play(self, action: int) -> tuple[float, bool, bool]:
         """One step, with the one mover's action or for −1 with `actions`. Returns the reward, `done` and `news`."""
@@ -96,9 +101,14 @@ class Steppable(Struct):
 
 
 class Simulation(Steppable):
-    """One learning run on one problem. A family writes `step`, `observe`, `best_action` and `problem`."""
+    """One learning run on one problem. A family writes `play_round` or `step`, `observe` and `best_action`."""
 
     bounds_checked = True
+
+    def __init_subclass__(cls) -> None:
+        for name in vars(cls):
+            if getattr(getattr(Simulation, name, None), "__final__", False):
+                raise InputError(f"{cls.__name__}.{name} would replace a method that the envs rely on: rename it")
 
     def __init__(self, config: Config, run: Run, public: PublicState) -> None:
         super().__init__(config.n_seats if public.simultaneous else 1, config)
@@ -113,9 +123,28 @@ class Simulation(Steppable):
 
     # Compiled.
 
+    def play_round(self, actions: np.ndarray, rewards: np.ndarray) -> tuple[float, int]:
+        """Write each seat's reward. Returns the round's pseudo-regret, and how many seats made a best choice."""
+        raise NotImplementedError("a simulation must define play_round(self, actions, rewards), or step(self)")
+
     def step(self) -> None:
-        """Play the `actions`, and update `public`, `metrics`, `reward`, `done` and `finished`."""
-        raise NotImplementedError
+        """Play the `actions`, and update `public`, `metrics`, `reward`, `done` and `finished`. This suits `RoundState`."""
+        public, decisions = self.public, 0
+        public.rewards[:], self.reward = 0.0, 0.0
+        for seat in range(len(self.actions)):
+            public.actions[seat] = self.actions[seat] if public.active[seat] else -1
+            decisions += int(public.active[seat])
+        regret, hits = self.play_round(read_only(self.actions), public.rewards)
+        for reward in public.rewards:
+            if not 0.0 <= reward <= 1.0:
+                raise InputError("the simulation's play_round must give rewards in [0, 1]")
+            self.reward += reward
+        if not (-1e-9 <= regret < np.inf and 0 <= hits <= decisions):
+            raise InputError(
+                "play_round must return a regret of 0 or more, and a count of at most the seats that moved"
+            )
+        self.metrics.add(max(regret, 0.0), decisions, hits)
+        self.end_round()
 
     def end_round(self) -> None:
         """The end of a `step`, for a family whose public state is a `RoundState`."""
@@ -131,12 +160,21 @@ class Simulation(Steppable):
 
     def best_action(self, turn: Turn, criterion: int) -> int:
         """Among the actions that the turn's mask allows, one with the least regret. See `Oracle` for `criterion`."""
-        raise NotImplementedError
+        raise NotImplementedError("for an oracle, the simulation must define best_action(self, turn, criterion)")
 
     def n_chances(self) -> float:
         """What accuracy divides the episode's hits by."""
         return self.metrics.totals[DECISIONS] - self.earlier[DECISIONS]
 
+    @final
+    def observe_all(self, out: np.ndarray) -> None:
+        for mover in range(len(out)):
+            self.observe(mover, out[mover])
+            for place in range(out.shape[1] if self.bounds_checked else 0):
+                if not 0.0 <= out[mover, place] <= 1.0:
+                    raise InputError("the simulation's observe must write values in [0, 1]")
+
+    @final
     def advance(self) -> None:
         self.step()
         self.remember()
@@ -149,6 +187,7 @@ class Simulation(Steppable):
         figures[0], figures[1] = totals[REGRET] - self.earlier[REGRET], totals[HITS] - self.earlier[HITS]
         figures[2] = self.n_chances()
 
+    @final
     def restart(self) -> None:
         for metric in range(len(self.earlier)):
             self.earlier[metric] = self.metrics.totals[metric]
@@ -167,7 +206,7 @@ class Simulation(Steppable):
     @property
     def problem(self) -> Any:
         """The truth, as it is now."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} defines no property `problem`")
 
     def curves(self) -> dict[str, np.ndarray]:
         """`at`, `regret` and the family's other metrics, at each of the run's checkpoints that has passed."""

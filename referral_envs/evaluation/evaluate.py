@@ -73,7 +73,9 @@ def leaderboard(
     """
     from referral_envs.experiments.suites import Suite
 
-    work = Suite.named(suite, families).work(sources(agents, at_least_one=False))
+    work = Suite.named(suite, [families] if isinstance(families, str) else families).work(
+        sources(agents, at_least_one=False)
+    )
     return _checked(run(work, Runner(jobs, scheduler, out, progress)))
 
 

@@ -45,9 +45,8 @@ class Batch(Struct):
         self.rewards, self.figures = np.zeros(n), np.zeros((n, 3))
         self.terminated, self.truncated, self.ended, self.news, self.restarts = np.zeros((5, n), bool)
         """`restarts` marks those that go on to their next episode by themselves. The others must be replaced."""
-        self.info, self.news_info = (
-            Columns(first.public, names, n) for names in (first.public.info, first.public.news_info)
-        )
+        self.info = Columns(first.public, first.public.info, n)
+        self.news_info = Columns(first.public, first.public.news_info, n)
 
     @entry
     def in_range(self) -> bool:
@@ -63,6 +62,8 @@ class Batch(Struct):
         n_ended, n_news, out = 0, 0, borrowed(observations)
         for first in range(0, len(self.ended), _TILE):
             rows = range(first, min(first + _TILE, len(self.ended)))
+            for row in rows:
+                self.copies.get(row).expect(self.actions[row, 0])
             for row in rows:
                 n_ended += self.step_one(row, plays)
             for row in rows:
@@ -87,11 +88,8 @@ class Batch(Struct):
                 copy.actions[mover] = self.actions[row, mover]
             copy.advance()
             self.steps[row] += 1
-            self.rewards[row], self.terminated[row], self.truncated[row] = (
-                copy.reward,
-                copy.done,
-                self.steps[row] >= self.limit,
-            )
+            self.rewards[row], self.terminated[row] = copy.reward, copy.done
+            self.truncated[row] = self.steps[row] >= self.limit
             if copy.done or self.truncated[row]:
                 self.ended[row] = True
                 copy.sum_up()

@@ -6,7 +6,7 @@ from referral_envs.core.metrics import HITS
 from referral_envs.referral.capacity import Capacity
 from referral_envs.referral.config import ReferralConfig
 from referral_envs.referral.outcomes import Outcomes
-from referral_envs.toolkit import Struct, as_index, below, key, separate, word
+from referral_envs.toolkit import Struct, as_index, below, key, prefetch, separate, word
 
 LEARNING, HOLDOUT, PROBING = range(3)
 """A run's stages. After learning, the agent may be scored on held-out tasks, and asked for each expert's choices."""
@@ -58,6 +58,13 @@ class Arrivals(Struct):
         """The same, for a task of the present batch."""
         place = as_index(task - self.first)
         return int(self.experts[place]), int(self.topics[place]), int(self.lucks[place])
+
+    def expect(self) -> None:
+        """Start fetching the next few tasks."""
+        prefetch(self.unsolved, self.head)
+        prefetch(self.experts, self.arrived - self.first)
+        prefetch(self.topics, self.arrived - self.first)
+        prefetch(self.lucks, self.arrived - self.first)
 
     def next_unsolved(self, stop: int) -> int:
         """Let some tasks before `stop` arrive. Returns the last of them if it is unsolved, and else −1."""

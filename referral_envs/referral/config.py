@@ -1,7 +1,7 @@
 """The keywords that all referral envs take, and those of `ReferralNet-v0`."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
@@ -17,7 +17,7 @@ class ReferralConfig(Config):
     """A subclass supplies the experts in `prepare`, and then calls `settle`. docs/referral.md describes the keywords."""
 
     time_unit = "samples"
-    private = ("expertise", "table", "graph", "graph_columns", "columns", "topic_pattern", "cutoff")
+    private: ClassVar[tuple[str, ...]] = ("graph", "graph_columns")
 
     horizon: Period = 5000
     budget: Annotated[int, Within(2, 4)] = 2
@@ -112,6 +112,8 @@ class ReferralConfig(Config):
 
 class NetConfig(ReferralConfig):
     """`ReferralNet-v0`: generated scenarios, or the user's own expertise, graph or both."""
+
+    private = (*ReferralConfig.private, "expertise")
 
     n_experts: Annotated[int, Within(1, MAX_EXPERTS)] = 100
     n_topics: Annotated[int, Within(1, MAX_TOPICS)] = 10

@@ -6,7 +6,7 @@ import numpy as np
 
 from referral_envs.core.agent import CompiledAgent, Feedback, Turn
 from referral_envs.core.errors import InputError
-from referral_envs.core.public import OTHER_ENV, Info, PublicState
+from referral_envs.core.public import OTHER_ENV, Info, PublicState, whole
 from referral_envs.referral.config import ReferralConfig
 from referral_envs.toolkit import as_index, find, read_only
 
@@ -104,7 +104,7 @@ class ReferralState(NetworkState):
 
     def ask(self, agent: CompiledAgent, actions: np.ndarray) -> None:
         self.last_task = self.task
-        actions[0] = agent.act(self.turn(0))
+        actions[0] = whole(agent.act(self.turn(0)))
 
     def record(self, slot: int, expert: int, reward: float) -> None:
         """Add the holder's referral to the chain. An invalid one reached nobody (−1), and makes the outcome the worst."""

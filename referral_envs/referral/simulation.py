@@ -13,7 +13,7 @@ from referral_envs.referral.observation import Observer
 from referral_envs.referral.problem import ReferralProblem
 from referral_envs.referral.public import ReferralState
 from referral_envs.referral.rules import WINDOW, Referrals
-from referral_envs.toolkit import separate
+from referral_envs.toolkit import prefetch, separate
 
 HOLDOUT_TASKS = 20_000
 """How many draws of held-out tasks score a learned policy."""
@@ -44,7 +44,18 @@ class ReferralSimulation(Referrals):
             self.routes[public.expert - self.lookahead.first_seat, public.topic, slot] += 1
         self.play_on()
 
+    def expect(self, action: int) -> None:
+        seat, topic, n_topics = self.public.expert, self.public.topic, self.public.n_topics
+        expert = self.public.links[seat, action]
+        self.observer.stats.expect_update(seat, topic, action)
+        prefetch(self.lookahead.first_best, seat * n_topics + topic)
+        prefetch(self.outcomes.expertise, expert * n_topics + topic)
+        prefetch(self.referred, expert)
+        self.arrivals.expect()
+
     def remember(self) -> None:
+        prefetch(self.public.linked, self.public.expert * self.n_actions)
+        prefetch(self.public.links, self.public.expert * self.n_actions)
         if self.observer.only < 0:
             self.observer.stats.expect(self.public.expert, self.public.topic)
         if self.arrivals.stage == LEARNING:

@@ -120,6 +120,8 @@ class RecordedConfig(ReferralConfig):
 class TableConfig(RecordedConfig):
     """`ReferralTable-v0`: the user's own results."""
 
+    private = (*ReferralConfig.private, "table", "columns", "cutoff", "topic_pattern")
+
     table: Any = None
     columns: Any = None
     cutoff: Annotated[float, Within(0, 1e300, above=True)] | None = None
@@ -137,6 +139,8 @@ class TableConfig(RecordedConfig):
 
 class SatConfig(RecordedConfig):
     """`ReferralSAT-v0`: local-search SAT solvers, replayed from their measured table or run `live`."""
+
+    private = (*ReferralConfig.private, "cutoff")
 
     always_refer: bool = True
     holdout: Annotated[float, Within(0, 0.9)] = 0.0

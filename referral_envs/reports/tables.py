@@ -10,7 +10,7 @@ import pandas as pd
 from referral_envs.evaluation.statistics import MAX_SCORE
 
 LEGEND = (
-    "Score: 0 is the regret of the papers' best agent, and each +1 halves it; the interquartile mean over tasks.\n"
+    "Score: 0 is the regret of the reference agent, and each +1 halves it; the interquartile mean over tasks.\n"
     "Agents are ranked beside those with the same sharing, and share a rank (=) where they cannot be told apart.\n"
     "Sharing `linked` and `all` use more information than the referral paper's agents do. Time is per decision."
 )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from referral_envs._jit.lanes import where
-from referral_envs._jit.pointers import call_python, read_only, split
+from referral_envs._jit.pointers import call_python, prefetch, read_only, split
 from referral_envs._jit.rows import fill
 from referral_envs._jit.struct import Callback, Struct, entry, separate
 from referral_envs.toolkit.draws import below, key, uniforms, unit, word, words
@@ -18,6 +18,6 @@ Values = Any
 
 __all__ = [
     "Callback", "Ranking", "RewardStats", "Stream", "Struct", "TransitionCounts", "Values", "argmax", "as_index", "below",
-    "call_python", "entry", "fill", "find", "key", "leaders", "rank", "read_only", "separate", "split",
-    "uniforms", "unit", "where", "word", "words",
+    "call_python", "entry", "fill", "find", "key", "leaders", "prefetch", "rank", "read_only", "separate",
+    "split", "uniforms", "unit", "where", "word", "words",
 ]  # fmt: skip

@@ -91,6 +91,12 @@ class RewardStats(Cells):
             prefetch(self.summaries, first + row * self.n_actions)
             prefetch(self.summaries, first + row * self.n_actions + 16)
 
+    def expect_update(self, seat: int, context: int, action: int) -> None:
+        """The same for what `update` will change."""
+        row = seat * self.n_contexts + context
+        prefetch(self._flat, 3 * (row * self.n_actions + action) + 1)
+        prefetch(self._totals, row)
+
     def _refresh(self, seat: int, context: int, action: int) -> None:
         if self.in_rows:
             count, mean, sd = self.rows(seat, context)

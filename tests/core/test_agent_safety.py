@@ -124,6 +124,37 @@ def test_a_steady_rule_that_is_not_steady_is_refused(extra, cause):
         evaluate(BANDIT, type("Mine", (IndexRule,), {"steady": True, "index": extra}), 1, at=5)
 
 
+class Misnamed(CompiledAgent):
+    def act(self, turn):
+        return 0
+
+    def observe(self, feedback):
+        pass
+
+
+class OneDrawForAll(IndexRule):
+    def index(self, arms):
+        return arms.mean + np.random.normal()
+
+
+@pytest.mark.parametrize(("agent", "cause"), [(Misnamed, "never learn"), (OneDrawForAll, "draws from self.random")])
+def test_what_would_silently_do_something_else_is_refused(agent, cause):
+    with pytest.raises(InputError, match=cause):
+        evaluate(BANDIT, agent, 1, at=5)
+
+
+def test_a_draw_for_a_whole_array_is_refused_outside_a_formula():
+    class Mine(CompiledAgent):
+        def act(self, turn):
+            return self.random.beta(np.ones(3), np.ones(3)).argmax()
+
+    spec = Spec("bandit", n_actions=3)
+    with pytest.raises(TypeError, match="fill or best_by"):
+        baselines.make(Mine, spec).act(spec.turn(0))
+    with pytest.raises(AgentError, match=r"cannot compile.*: fill or best_by"):
+        evaluate(BANDIT, Mine, 1, at=5)
+
+
 class Unseeded(CompiledAgent):
     def setup(self, spec):
         self.offset = np.random.randint(10)

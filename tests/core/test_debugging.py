@@ -56,6 +56,14 @@ referral_envs.evaluate("MultiplayerBandit-v0", Mine, 1, env_kwargs={"n_players":
     assert all(seen in shown for seen in ("('act', [1, 1])", "('index', [2.0, 2.0])", "('learn', 0)"))
 
 
+def test_plain_python_refuses_a_fractional_action_too():
+    script = """
+import referral_envs
+referral_envs.evaluate("ReferralNet-v0", type("Mine", (referral_envs.CompiledAgent,), {"act": lambda *_: 1.7}), 1, at=1)
+"""
+    assert "'float' object cannot be interpreted as an integer" in start("-c", script).communicate()[1]
+
+
 def test_compiled_code_says_how_to_reach_a_breakpoint():
     class Stops(CompiledAgent):
         def act(self, turn):
