@@ -25,14 +25,6 @@ from referral_envs.toolkit import Values, fill, where
 Optimism = Annotated[float, Within(0, 1e6), Search(0.02, 1, log=True)]
 
 
-def _moments(U: Values, W: Values) -> tuple[Values, Values, Values, Values]:
-    return U, U * U, W, (U - W) * (U - W)
-
-
-def _widest(steps_left: int) -> tuple[int, int]:
-    return steps_left, 0
-
-
 class IndividualEuler(Planner):
     """Strong-Euler (Simchowitz and Jamieson 2019): each player has only its own model."""
 
@@ -47,9 +39,9 @@ class IndividualEuler(Planner):
     def setup(self, spec: Spec) -> None:
         super().setup(spec)
         self.model = Model(spec, self.n_owners)
-        self.lower_q, self.lower_values = np.zeros_like(self.q), np.zeros_like(self.values)
-        self.moments, self.sums = np.zeros((4, spec.n_states), np.float32), np.zeros((4, self.n_pairs), np.float32)
-        """U, U², W and (U − W)² of each next state, and their sums over each pair's visits."""
+        self.lower_q, self.sums = np.zeros_like(self.q), np.zeros((4, self.n_pairs), np.float32)
+        self.moments = np.zeros((self.n_owners, 4, spec.n_states), np.float32)
+        """U, U², W and (U − W)² of each next state. `sums` has their sums over each pair's visits."""
         self.all_states = spec.n_contexts
         self.union = math.log(spec.n_seats * spec.n_contexts * spec.n_actions / self.delta)
         self.scale = self.optimism / (spec.horizon * spec.n_contexts) if self.bonus_scale is None else self.bonus_scale
@@ -58,21 +50,15 @@ class IndividualEuler(Planner):
         self.model.add(self.owner(feedback.seat), feedback)
 
     def backup(self, owner: int, step: int) -> None:
-        moments = self.moments
-        fill((moments[0], moments[1], moments[2], moments[3]), _moments, (self.values[owner], self.lower_values[owner]))
-        fill((self.q[owner, step], self.lower_q[owner, step]), _widest, (self.horizon - step,))
-        self.consult_models(owner, step)
+        self.tighten(owner, step, (self.horizon - step, 0), self.model, owner, 0.0)
 
-    def consult_models(self, owner: int, step: int) -> None:
-        self.tighten(owner, step, self.model, owner, 0.0)
-
-    def tighten(self, owner: int, step: int, model: Model, whose: int, kappa: float) -> None:
-        """Narrow an owner's bounds on Q by one of a model's owners."""
+    def tighten(self, owner: int, step: int, so_far: Values, model: Model, whose: int, kappa: float) -> None:
+        """Write an owner's bounds on Q: the upper and lower ones `so_far`, narrowed by one of a model's owners."""
         sums, bounds = self.sums, (self.q[owner, step], self.lower_q[owner, step])
         for moment in range(4):
-            model.total(whose, step, self.moments[moment], sums[moment])
+            model.total(whose, step, self.moments[owner, moment], sums[moment])
         counts = model.visits[whose, step], model.earnings[whose, step]
-        fill(bounds, self.bounds, (*bounds, *counts, sums[0], sums[1], sums[2], sums[3], kappa))
+        fill(bounds, self.bounds, (*so_far, *counts, sums[0], sums[1], sums[2], sums[3], kappa))
 
     def bounds(
         self,
@@ -102,12 +88,12 @@ class IndividualEuler(Planner):
 
     def settle(self, owner: int, step: int) -> None:
         """U(s) and W(s) are the upper and the lower Q of the greedy action."""
-        upper, lower = self.q[owner, step], self.lower_q[owner, step]
+        upper, lower, moments = self.q[owner, step], self.lower_q[owner, step], self.moments[owner]
         for state in range(len(upper)):
             u, w = upper[state, 0], lower[state, 0]
             for action in range(1, upper.shape[1]):
                 u, w = max(u, upper[state, action]), where(upper[state, action] > u, lower[state, action], w)
-            self.values[owner, state], self.lower_values[owner, state] = u, w
+            moments[0, state], moments[1, state], moments[2, state], moments[3, state] = u, u * u, w, (u - w) * (u - w)
 
 
 class PooledEuler(IndividualEuler):
@@ -139,6 +125,6 @@ class MultiTaskEuler(IndividualEuler):
         self.model.add(feedback.seat, feedback)
         self.pool.add(0, feedback)
 
-    def consult_models(self, owner: int, step: int) -> None:
-        self.tighten(owner, step, self.model, owner, 0.0)
-        self.tighten(owner, step, self.pool, 0, self.kappa)
+    def backup(self, owner: int, step: int) -> None:
+        self.tighten(owner, step, (self.horizon - step, 0), self.model, owner, 0.0)
+        self.tighten(owner, step, (self.q[owner, step], self.lower_q[owner, step]), self.pool, 0, self.kappa)
