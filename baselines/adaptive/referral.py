@@ -35,7 +35,8 @@ class AdaptiveReferral(AdaptiveAgg):
 
     def setup(self, spec: Spec) -> None:
         self.n_seats, self.n_topics, rows = spec.n_seats, spec.n_contexts, (spec.n_seats, spec.n_contexts)
-        self.join(spec, spec.n_seats * spec.n_contexts, 0.5, 2.0)  # a uniform prior: each arm has many rewards
+        n_arms = spec.n_seats * spec.n_contexts if self.sharing == "all" else 0
+        self.join(spec, n_arms, 0.5, 2.0)  # a uniform prior: each arm has many rewards
         self.hearsay = trust_in_others(spec.n_seats * self.overhears, apart=1.0)
         self.drift = Drift(rows, 1 if self.shares else spec.n_seats, self.prior_count)
         self.cells = np.zeros((*rows, 6 if self.overhears else 3, spec.n_actions), np.float32)
