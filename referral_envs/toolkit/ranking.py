@@ -45,6 +45,9 @@ def _one_of(scores: np.ndarray, mask: np.ndarray, stop: int, top: float, random:
         ties += count_bits(places_of(scores, mask, start, min(stop, start + 64), top))
     if ties == 0:
         return -1
+    if ties == 1 and found:  # the usual case, whose answer need not wait for the draw
+        random.word()
+        return count_bits(found - 1)
     skip, start = below(random.word(), ties), 0
     while stop > 64 and skip >= count_bits(found):
         skip, start = skip - count_bits(found), start + 64
