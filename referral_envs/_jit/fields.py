@@ -51,7 +51,8 @@ def _accessors(layout: StructType, names: tuple[str, ...]) -> Callable[..., tupl
     for name in names:
         if name in arrays:
             reads.append(f"{name!r}: array_{name}.copy()")
-            writes.append(f"array_{name}[...] = shaped(given[{name!r}], shape_{name}, {name!r})")
+            fits = f"getattr(value := given[{name!r}], 'shape', 0) == shape_{name}"
+            writes.append(f"array_{name}[...] = value if {fits} else shaped(value, shape_{name}, {name!r})")
         else:
             view, size = _VIEWS[layout.kinds[name]]
             place = f"{view}[{layout.offsets[name] // size}]"
@@ -65,8 +66,8 @@ def _accessors(layout: StructType, names: tuple[str, ...]) -> Callable[..., tupl
 
 def _shaped(value: Any, shape: tuple[int, ...], name: str) -> Any:
     """NumPy would broadcast a single row to fit."""
-    if (found := getattr(value, "shape", None) or np.shape(value)) != shape:
-        raise ValueError(f"{name} has the shape {tuple(found)}, not {shape}")
+    if np.shape(value) != shape:
+        raise ValueError(f"{name} has the shape {np.shape(value)}, not {shape}")
     return value
 
 
