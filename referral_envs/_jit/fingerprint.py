@@ -9,6 +9,7 @@ import inspect
 import sys
 import sysconfig
 import warnings
+import weakref
 from collections.abc import Iterator
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -54,6 +55,8 @@ class _Walk:
             return sorted(self.digest(item) for item in thing)
         if isinstance(thing, dict):
             return [(self.digest(key), self.digest(value)) for key, value in thing.items()]
+        if isinstance(thing, weakref.WeakValueDictionary | weakref.WeakKeyDictionary):
+            return type(thing).__name__  # a cache, whose content differs from process to process
         if isinstance(thing, CodeType):
             return thing.co_code, thing.co_names, thing.co_varnames, self.digest(thing.co_consts)
         if is_jitted(thing):

@@ -42,6 +42,8 @@ class Batch(Struct):
         n, first = len(copies), copies[0]
         self.copies, self.limit, self.n_actions = StructList(copies), limit or NEVER, first.n_actions
         self.actions, self.steps = np.zeros((n, len(first.actions)), np.int64), np.zeros(n, np.int64)
+        self.limited, self.fetches = limit is not None, type(first).expect is not Steppable.expect
+        self.fix("limited", "fetches")
         self.rewards, self.figures = np.zeros(n), np.zeros((n, 3))
         self.terminated, self.truncated, self.ended, self.news, self.restarts = np.zeros((5, n), bool)
         """`restarts` marks those that go on to their next episode by themselves. The others must be replaced."""
@@ -62,7 +64,7 @@ class Batch(Struct):
         n_ended, n_news, out = 0, 0, borrowed(observations)
         for first in range(0, len(self.ended), _TILE):
             rows = range(first, min(first + _TILE, len(self.ended)))
-            for row in rows:
+            for row in rows if self.fetches else range(0):
                 self.copies.get(row).expect(self.actions[row, 0])
             for row in rows:
                 n_ended += self.step_one(row, plays)
@@ -87,10 +89,11 @@ class Batch(Struct):
             for mover in range(len(copy.actions)):
                 copy.actions[mover] = self.actions[row, mover]
             copy.advance()
-            self.steps[row] += 1
             self.rewards[row], self.terminated[row] = copy.reward, copy.done
-            self.truncated[row] = self.steps[row] >= self.limit
-            if copy.done or self.truncated[row]:
+            if self.limited:
+                self.steps[row] += 1
+                self.truncated[row] = self.steps[row] >= self.limit
+            if copy.done or (self.limited and self.truncated[row]):
                 self.ended[row] = True
                 copy.sum_up()
                 for place in range(3):

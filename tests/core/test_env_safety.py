@@ -9,6 +9,7 @@ import time
 import gymnasium as gym
 import numpy as np
 import pytest
+import support
 from gymnasium.error import ResetNeeded
 from gymnasium.utils.env_checker import data_equivalence
 from support import IDS, SMALL, make
@@ -114,6 +115,21 @@ if (child := os.fork()) == 0:
 print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 """
     assert python(THING + script, NUMBA_CACHE_DIR=str(tmp_path)) == "42\n"
+
+
+def test_a_second_process_compiles_nothing_and_finds_the_first_ones_runs(tmp_path):
+    script = f"""
+import numba.core.event, referral_envs
+from support import MULTI_AGENT_IDS, SMALL, make
+with numba.core.event.install_recorder("numba:compile") as compiled:
+    for env_id in MULTI_AGENT_IDS:
+        make(env_id).reset()
+        [entry] = referral_envs.evaluate(env_id, "random", 1, at=1, env_kwargs=SMALL[env_id], out={str(tmp_path)!r}).entries
+        print(entry.key)
+print(len(compiled.buffer))
+"""
+    first, second = (python(script, PYTHONPATH=os.path.dirname(support.__file__)).split() for _ in range(2))
+    assert second == [*first[:-1], "0"]
 
 
 def test_damaged_code_is_compiled_again(tmp_path):
