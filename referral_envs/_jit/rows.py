@@ -12,7 +12,6 @@ from numba.extending import intrinsic
 from referral_envs._jit import internals
 from referral_envs._jit.functions import primitive
 from referral_envs._jit.lanes import (
-    BOOLS,
     FLAGS,
     FLOATS,
     I32,
@@ -27,11 +26,11 @@ from referral_envs._jit.lanes import (
     vector,
 )
 
-_I16, _PAGE = ir.IntType(WIDTH), 4096
+I16, _PAGE = ir.IntType(WIDTH), 4096
 _MISMATCH = "the arrays must have the same length"
 
 
-class _Row:
+class Row:
     """Emits the code that reads and writes one array: a contiguous one, or any of one dimension."""
 
     def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
@@ -111,7 +110,7 @@ def _members(builder: Any, kind: Any, value: Any) -> list[tuple[Any, Any]]:
     return list(zip(kind, cgutils.unpack_tuple(builder, value), strict=True)) if is_tuple else [(kind, value)]
 
 
-def _is_row(kind: Any) -> bool:
+def is_row(kind: Any) -> bool:
     return isinstance(kind, types.Array) and (kind.layout == "C" or kind.ndim == 1)
 
 
@@ -121,7 +120,7 @@ def common_size(typing_context: Any, these: Any, those: Any) -> Any:
 
     def generate(context: Any, b: Any, sig: Any, args: Any) -> Any:
         members = _members(b, these, args[0]) + _members(b, those, args[1])
-        size, *others = (_Row(context, b, *each).size for each in members if isinstance(each[0], types.Array))
+        size, *others = (Row(context, b, *each).size for each in members if isinstance(each[0], types.Array))
         wrong = b.icmp_signed(">=", size, I64(2**31))
         for other in others:
             wrong = b.or_(wrong, b.icmp_signed("!=", size, other))
@@ -135,13 +134,13 @@ def common_size(typing_context: Any, these: Any, those: Any) -> Any:
 def load(typing_context: Any, operands: Any, first: Any, stop: Any) -> Any:
     """Of a tuple: each array's elements from `first` on as lanes, each float as a float64, and the rest as it is."""
     kinds = [
-        NUMBERS if _is_row(each) else types.float64 if each == types.float32 else types.unliteral(each)
+        NUMBERS if is_row(each) else types.float64 if each == types.float32 else types.unliteral(each)
         for each in operands
     ]
 
     def generate(context: Any, b: Any, sig: Any, args: Any) -> Any:
         values = [
-            _Row(context, b, kind, value).numbers(*args[1:]) if _is_row(kind) else context.cast(b, value, kind, to)
+            Row(context, b, kind, value).numbers(*args[1:]) if is_row(kind) else context.cast(b, value, kind, to)
             for (kind, value), to in zip(_members(b, operands, args[0]), kinds, strict=True)
         ]
         return context.make_tuple(b, sig.return_type, values)
@@ -153,14 +152,14 @@ def load(typing_context: Any, operands: Any, first: Any, stop: Any) -> Any:
 def store(typing_context: Any, outs: Any, first: Any, stop: Any, results: Any) -> Any:
     """Write lanes to an array from `first` on, or a tuple of them to a tuple of arrays."""
     for out in outs if isinstance(outs, types.BaseTuple) else [outs]:
-        if not (_is_row(out) and out.mutable and isinstance(out.dtype, types.Float)):
+        if not (is_row(out) and out.mutable and isinstance(out.dtype, types.Float)):
             raise internals.TypingError(
                 f"fill writes to arrays of floats, contiguous or of one dimension, not to {out}"
             )
 
     def generate(context: Any, b: Any, sig: Any, args: Any) -> Any:
         for out, (kind, value) in zip(_members(b, outs, args[0]), _members(b, results, args[3]), strict=True):
-            _Row(context, b, *out).store(args[1], args[2], convert(context, b, kind, NUMBERS, value))
+            Row(context, b, *out).store(args[1], args[2], convert(context, b, kind, NUMBERS, value))
         return context.get_dummy_value()
 
     return types.none(outs, types.int64, types.int64, results), generate
@@ -171,7 +170,7 @@ def flag_bits(typing_context: Any, flags: Any, count: Any) -> Any:
     """The first `count` results of a comparison, as the bits of an integer."""
 
     def generate(context: Any, b: Any, sig: Any, args: Any) -> Any:
-        return b.zext(b.bitcast(b.and_(args[0], _inside(b, I64(0), args[1])), _I16), I64)
+        return b.zext(b.bitcast(b.and_(args[0], _inside(b, I64(0), args[1])), I16), I64)
 
     return types.int64(flags, types.int64), generate
 
@@ -181,130 +180,9 @@ def allowed(typing_context: Any, mask: Any, first: Any, stop: Any) -> Any:
     """Which of a mask's sixteen places from `first` on are set, and lie before `stop`."""
 
     def generate(context: Any, b: Any, sig: Any, args: Any) -> Any:
-        return _Row(context, b, mask, args[0]).flags(*args[1:])
+        return Row(context, b, mask, args[0]).flags(*args[1:])
 
     return FLAGS(mask, types.int64, types.int64), generate
-
-
-def _scan(context: Any, b: Any, sig: Any, args: Any, start: Any, stop: Any, initial: Any, step: Any) -> Any:
-    """Fold `step(so far, first, values, allowed)` over scores and their mask. NaN is read as infinity."""
-    scores, mask = (_Row(context, b, *each) for each in zip(sig.args[:2], args, strict=False))
-    kind, state = _precision(sig.args[0]), cgutils.alloca_once(b, initial.type)
-    b.store(initial, state)
-    place, body, done = cgutils.alloca_once_value(b, start), b.append_basic_block(), b.append_basic_block()
-    b.cbranch(b.icmp_signed("<", start, stop), body, done)
-    b.position_at_end(body)
-    first = b.load(place)
-    values = scores.numbers(first, stop, kind)
-    values = b.select(b.fcmp_ordered("<", values, kind(np.inf)), values, kind(np.inf))
-    b.store(step(b.load(state), first, values, mask.flags(first, stop)), state)
-    b.store(llvm(b, "smin.i64", I64, b.add(first, I64(WIDTH)), stop), place)  # as `after` does
-    b.cbranch(b.icmp_signed("<", b.load(place), stop), body, done)
-    b.position_at_end(done)
-    return b.load(state)
-
-
-def _precision(kind: Any) -> Any:
-    """Scores are compared exactly as they are stored."""
-    return FLOATS if kind.dtype in (types.float32, types.int8, types.boolean) else ir.VectorType(ir.DoubleType(), WIDTH)
-
-
-@intrinsic
-def _top_two(typing_context: Any, scores: Any, mask: Any, stop: Any) -> Any:
-    def generate(context: Any, b: Any, sig: Any, args: Any) -> Any:
-        def merged(these: Any, those: Any) -> Any:
-            (x, below_x), (y, below_y) = these, those
-            return extreme(">", x, y), extreme(">", extreme("<", x, y), extreme(">", below_x, below_y))
-
-        def extreme(sign: str, x: Any, y: Any) -> Any:
-            return b.select(b.fcmp_ordered(sign, x, y), x, y)
-
-        def step(state: Any, first: Any, values: Any, allowed: Any) -> Any:
-            top, second = cgutils.unpack_tuple(b, state)
-            values = b.select(allowed, values, lowest)
-            return cgutils.pack_array(b, [extreme(">", top, values), extreme(">", second, extreme("<", top, values))])
-
-        lowest = _precision(scores)(-np.inf)
-        start = cgutils.pack_array(b, [lowest] * 2)
-        pair = cgutils.unpack_tuple(b, _scan(context, b, sig, args, I64(0), args[2], start, step))
-        for half in (8, 4, 2, 1):
-            pair = merged(pair, [b.shuffle_vector(x, x, INTS([lane ^ half for lane in range(WIDTH)])) for x in pair])
-        return context.make_tuple(b, sig.return_type, [b.extract_element(x, I32(0)) for x in pair])
-
-    result = types.UniTuple(types.float32 if _precision(scores) == FLOATS else types.float64, 2)
-    return (result(scores, mask, types.int64), generate) if _is_row(scores) and _is_row(mask) else None
-
-
-@primitive(_top_two)
-def top_two(scores: np.ndarray, mask: np.ndarray, stop: int) -> tuple[float, float]:
-    """The two highest scores before `stop` that the mask allows, with −inf for any that there is not."""
-    ascending = np.sort([-np.inf, -np.inf, *np.fmin(scores[:stop][mask[:stop] != 0].astype(float), np.inf)])
-    return ascending[-1], ascending[-2]
-
-
-@intrinsic
-def largest(typing_context: Any, values: Any) -> Any:
-    """The largest lane. None may be NaN."""
-
-    def generate(context: Any, b: Any, sig: Any, args: Any) -> Any:
-        x = args[0]
-        for half in (8, 4, 2, 1):
-            y = b.shuffle_vector(x, x, INTS([lane ^ half for lane in range(WIDTH)]))
-            x = b.select(b.fcmp_ordered(">", x, y), x, y)
-        return b.extract_element(x, I32(0))
-
-    return types.float32(NUMBERS), generate
-
-
-@intrinsic
-def _places_of(typing_context: Any, scores: Any, mask: Any, start: Any, stop: Any, score: Any) -> Any:
-    def generate(context: Any, b: Any, sig: Any, args: Any) -> Any:
-        def step(found: Any, first: Any, values: Any, allowed: Any) -> Any:
-            flags = b.and_(allowed, b.fcmp_ordered("==", values, splat(b, args[4])))
-            return b.or_(found, b.shl(b.zext(b.bitcast(flags, _I16), I64), b.sub(first, args[2])))
-
-        return _scan(context, b, sig, args, args[2], args[3], I64(0), step)
-
-    return types.int64(scores, mask, types.int64, types.int64, score), generate
-
-
-@primitive(_places_of)
-def places_of(scores: np.ndarray, mask: np.ndarray, start: int, stop: int, score: float) -> int:
-    """As the bits of an integer: which of at most 64 places are allowed and have a score that `top_two` gave."""
-    found = (np.fmin(scores[start:stop].astype(float), np.inf) == score) & (mask[start:stop] != 0)
-    return sum(1 << place for place in np.flatnonzero(found).tolist())
-
-
-@intrinsic
-def _count_bits(typing_context: Any, bits: Any) -> Any:
-    return types.int64(types.int64), lambda context, builder, _, args: builder.ctpop(args[0])
-
-
-@primitive(_count_bits)
-def count_bits(bits: int) -> int:
-    """How many bits are set."""
-    return bits.bit_count()
-
-
-@intrinsic
-def _nth_bit(typing_context: Any, bits: Any, n: Any) -> Any:
-    def generate(context: Any, b: Any, sig: Any, args: Any) -> Any:
-        if "+bmi2" in internals.processor(context)[2]:
-            return b.cttz(llvm(b, "x86.bmi.pdep.64", I64, b.shl(I64(1), args[1]), args[0]), BOOLS.element(0))
-        position = I64(0)
-        for half in (32, 16, 8, 4, 2, 1):
-            further = b.add(position, I64(half))
-            before = b.ctpop(b.and_(args[0], b.sub(b.shl(I64(1), further), I64(1))))
-            position = b.select(b.icmp_signed("<=", before, args[1]), further, position)
-        return position
-
-    return types.int64(types.int64, types.int64), generate
-
-
-@primitive(_nth_bit)
-def nth_bit(bits: int, n: int) -> int:
-    """The position of set bit number `n`, counting from 0."""
-    return [place for place in range(64) if bits >> place & 1][n]
 
 
 def after(first: int, stop: int) -> int:

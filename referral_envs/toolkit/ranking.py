@@ -6,23 +6,8 @@ import numpy as np
 
 from referral_envs._jit.functions import primitive
 from referral_envs._jit.lanes import WIDTH, broadcast, where
-from referral_envs._jit.rows import (
-    after,
-    aligned,
-    allowed,
-    alone,
-    common_size,
-    count_bits,
-    extent,
-    fill,
-    flag_bits,
-    largest,
-    load,
-    nth_bit,
-    places_of,
-    store,
-    top_two,
-)
+from referral_envs._jit.rows import after, aligned, allowed, alone, common_size, extent, fill, flag_bits, load, store
+from referral_envs._jit.scans import count_bits, largest, nth_bit, places_of, top_two
 from referral_envs.toolkit.draws import below
 from referral_envs.toolkit.stats import Cells
 from referral_envs.toolkit.stream import Stream

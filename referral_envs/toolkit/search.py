@@ -4,7 +4,8 @@ import numpy as np
 
 from referral_envs._jit.functions import primitive
 from referral_envs._jit.lanes import WIDTH, where
-from referral_envs._jit.rows import count_bits, flag_bits, load
+from referral_envs._jit.rows import flag_bits, load
+from referral_envs._jit.scans import count_bits
 
 
 def _rank(ascending: np.ndarray, value: float) -> int:
