@@ -28,7 +28,7 @@ def tune(
     from referral_envs.evaluation import tuning
     from referral_envs.evaluation.runner import Runner
     from referral_envs.evaluation.tasks import Task
-    from referral_envs.reports import tables
+    from referral_envs.reports import metrics, tables
 
     task = Task(env_id, parse_settings(keywords or [], "--set"), runs, seed=seed, episodes=episodes, training=True)
     found, results = tuning.tune([task], agent, trials, seed, Runner(jobs, scheduler))
@@ -36,7 +36,7 @@ def tune(
         print(tables.json_rows(found), end="")
     elif len(found):
         best = found.head(10).drop(columns="agent")
-        cells = best.map(json.dumps).assign(regret=[tables.number("regret", value) for value in best["regret"]])
+        cells = best.map(json.dumps).assign(regret=[metrics.number("regret", value) for value in best["regret"]])
         print_table(cells, f"The best of {len(found)} configurations, by mean regret on {runs} training instances")
         say(f"Use it as: --agent {found['agent'].iloc[0]}")
     common.finish(results)

@@ -70,6 +70,10 @@ class Config(Settings):
         """What agents are told."""
         return {name: getattr(self, name) for name in self._public}
 
+    def about(self) -> dict[str, Any]:
+        """What results keep of the user's data, as plain JSON. Under "notes" go sentences that are shown above them."""
+        return {}
+
     def footprint(self) -> tuple[float, str]:
         """Roughly the bytes that one run with an agent takes, and the sizes that decide it, in words."""
         sizes = self.n_seats, self.n_contexts, self.n_actions

@@ -11,17 +11,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from referral_envs.core.errors import InputError, unknown
-from referral_envs.evaluation import ranking, statistics
+from referral_envs.core.errors import unknown
+from referral_envs.evaluation import ranking, statistics, summary
 from referral_envs.evaluation.entries import Entry, unused
 from referral_envs.evaluation.jobs import Failure
 from referral_envs.evaluation.store import Store
 from referral_envs.evaluation.tasks import TaskInfo
 
 PathLike = str | os.PathLike[str]
-SHARES = ("accuracy", "reward", "optimal_share", "holdout_reward", "holdout_accuracy")
-"""The metrics that lie in [0, 1], and of which more is better."""
-_COUNTS = ("decisions", "invalid", "holdout_tasks", "holdout_topics", "holdout_ratio")
 
 
 class Frames:
@@ -83,14 +80,14 @@ class Frames:
 
         Held-out metrics are on the last checkpoint's row. `invalid` is the share of decisions that were invalid.
         """
-        return self._stack(_summary)
+        return self._stack(summary.means)
 
     def to_frame(self) -> pd.DataFrame:
         """A row per agent, run and checkpoint, with the run's `instance` and `seed`."""
 
         def columns(entry: Entry) -> dict[str, Any]:
             runs = {name: np.repeat(entry.values(name), len(entry.task.at)) for name in ("run", "instance", "seed")}
-            return runs | {name: values.ravel() for name, values in _metrics(entry).items()}
+            return runs | {name: values.ravel() for name, values in summary.by_run(entry).items()}
 
         return self._stack(columns)
 
@@ -111,22 +108,6 @@ class Frames:
             }
 
         return self._stack(columns)
-
-    def routes(self, agent: str | None = None) -> pd.DataFrame:
-        """Who should refer to whom on each topic, as each agent learned it, or the one named.
-
-        `refer_to` is the choice of most runs, and `agreement` their share. A low share means that several experts do
-        about equally well there, or that the data cannot tell them apart.
-        """
-        if not any(entry.names("routes") for entry in self.entries):
-            raise InputError("routes need runs that share their experts and links: a table, or expertise with a graph")
-        choices = self.select(agent=agent).details("routes")
-        if choices.empty:
-            return pd.DataFrame(columns=["agent", "expert", "topic", "refer_to", "agreement"])
-        keys = [name for name in ("task", "agent", "expert", "topic") if name in choices]
-        shares = choices.groupby(keys)["refer_to"].value_counts(normalize=True).rename("agreement").reset_index()
-        best = shares.sort_values(["agreement", "refer_to"], ascending=[False, True]).drop_duplicates(keys)
-        return choices[keys].drop_duplicates().merge(best)
 
     def compare(self, metric: str = "regret", at: int | None = None, against: str | None = None) -> pd.DataFrame:
         """Every two agents on each task, or one `against` each other, run by run, at a checkpoint or the last.
@@ -152,7 +133,9 @@ class Frames:
                     first, second = (
                         values[agent][: min(len(values[one]), len(values[other]))] for agent in (one, other)
                     )
-                    better = statistics.improvement(*((first, second) if metric in SHARES else (second, first)))
+                    better = statistics.improvement(
+                        *((first, second) if summary.more_is_better(metric) else (second, first))
+                    )
                     ends = map(float, statistics.interval(first - second, overlap))
                     rows.append((task, one, other, *ends, better, statistics.paired_t(first - second, overlap)))
         names = ["task", "agent", "other", "difference", "difference_low", "difference_high", "improvement", "p"]
@@ -181,26 +164,3 @@ class Frames:
         frames = [frame for frame in frames if len(frame)]
         frame = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=["task", "agent"])
         return frame if len(self.tasks) > 1 else frame.drop(columns="task")
-
-
-def _metrics(entry: Entry) -> dict[str, np.ndarray]:
-    """Every metric as runs × checkpoints."""
-    metrics = {name: entry.values(f"curve.{name}") for name in entry.names("curve")}
-    for name in entry.names("score"):
-        metrics[name] = np.full(metrics["at"].shape, np.nan)
-        metrics[name][:, -1] = entry.metric(name)
-    return metrics
-
-
-def _summary(entry: Entry) -> dict[str, Any]:
-    metrics = _metrics(entry)
-    columns: dict[str, Any] = {"at": metrics.pop("at")[0], "runs": entry.runs}
-    for name, values in metrics.items():
-        if name not in _COUNTS:
-            ends = (
-                np.clip(end, 0, 1 if name in SHARES else None)
-                for end in statistics.interval(values, entry.overlap(name))
-            )
-            columns.update(zip((name, f"{name}_low", f"{name}_high"), ends, strict=True))
-    columns |= {name: metrics[name][0] for name in ("holdout_tasks", "holdout_topics") if name in metrics}
-    return columns | {"invalid": metrics["invalid"].sum(axis=0) / np.maximum(metrics["decisions"].sum(axis=0), 1)}

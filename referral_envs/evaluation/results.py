@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from referral_envs.evaluation import routes
 from referral_envs.evaluation.frames import Frames, PathLike
-from referral_envs.reports import tables
+from referral_envs.reports import metrics, tables
 from referral_envs.system.files import write_text
 
 if TYPE_CHECKING:
@@ -22,17 +23,22 @@ class Results(Frames):
 
         return plots.saved(plots.learning_curves(self, metric), path)
 
+    def routes(self, agent: str | None = None) -> pd.DataFrame:
+        """Who should refer to whom on each topic."""
+        return routes.routes(self, agent)
+
     def plot_routes(self, agent: str | None = None, path: PathLike | None = None) -> "Figure":
         """`routes` as a picture, for the named agent or else the best that learns."""
         from referral_envs.reports import plots
+        from referral_envs.reports.routes import routes as picture
 
         learners = [entry for entry in self.entries if not entry.bound] or self.entries
         agent = agent or min(learners, key=lambda entry: entry.metric("regret").mean()).agent
-        return plots.saved(plots.routes(self.routes(agent), agent), path)
+        return plots.saved(picture(self.routes(agent), agent), path)
 
     def table(self) -> pd.DataFrame:
         """What a reader wants first, as text: the leaderboard if there are several tasks, else the summary."""
-        return tables.leaderboard(self.ranking()) if len(self.tasks) > 1 else tables.summary(self.summary())
+        return tables.leaderboard(self.ranking()) if len(self.tasks) > 1 else metrics.summary(self.summary())
 
     def to_markdown(self, path: PathLike | None = None) -> str:
         """`table` as Markdown."""

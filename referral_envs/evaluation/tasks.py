@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,8 @@ class TaskInfo:
     """The agent whose regret scores 0."""
     digest: str
     """The same for two tasks if their runs are the same problems with the same luck."""
+    about: dict[str, Any] = field(default_factory=dict)
+    """`Config.about`."""
 
 
 class Task:
@@ -83,7 +85,7 @@ class Task:
         shown = {name: plain[name] if name in plain else _described(value) for name, value in keywords.items()}
         shown |= {"instance": self.pinned} if "instance" in keywords else {}
         parts = entry.id, entry.family, config.time_unit, shown, list(self.at), self.seed, episodes
-        self.info = TaskInfo(name or entry.id, *parts, reference or entry.record.reference, digest[:16])
+        self.info = TaskInfo(name or entry.id, *parts, reference or entry.record.reference, digest[:16], config.about())
 
     def run(self, number: int) -> Run:
         """The run with this number."""

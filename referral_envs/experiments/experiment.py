@@ -11,6 +11,7 @@ from referral_envs.agents.factory import AgentSource
 from referral_envs.evaluation.frames import Frames
 from referral_envs.evaluation.tasks import Task
 from referral_envs.reports import tables
+from referral_envs.reports.metrics import estimate, heading
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,12 +47,10 @@ class Table:
         for entry in shown.entries:
             summary = {row["at"]: row for row in Frames([entry]).summary().to_dict("records")}
             columns = [(f"{at:,}", self.metrics[0], at) for at in self.at or ()]
-            columns = columns or [(tables.heading(metric), metric, max(summary)) for metric in self.metrics]
+            columns = columns or [(heading(metric), metric, max(summary)) for metric in self.metrics]
             labels = {"case": entry.task.name} if len(shown.tasks) > 1 else {}
             rows.append(
-                labels
-                | {"agent": entry.agent}
-                | {name: tables.estimate(summary[at], metric) for name, metric, at in columns}
+                labels | {"agent": entry.agent} | {name: estimate(summary[at], metric) for name, metric, at in columns}
             )
             if figures := self.published.get((entry.task.name, entry.agent)):
                 text = ["" if value is None else tables.published(value) for value in figures]

@@ -12,7 +12,7 @@ from referral_envs import catalog
 from referral_envs.evaluation import ranking, statistics
 from referral_envs.evaluation.frames import Frames
 from referral_envs.experiments import experiments
-from referral_envs.reports import charts, plots, tables
+from referral_envs.reports import charts, metrics, plots, tables
 from referral_envs.version import VERSION
 
 _DASHES = {"-": "", "--": "6 3", "-.": "6 2 1 2", ":": "1.5 2.5"}
@@ -31,7 +31,7 @@ def report(results: Frames, title: str) -> str:
         breakable=lambda name: Markup(",<wbr>").join(name.split(",")),
         signed=tables.signed,
         duration=tables.duration,
-        number=lambda value: tables.number("regret", value),
+        number=lambda value: metrics.number("regret", value),
     )
     return environment.get_template("report.html.jinja").render(
         title=title,
@@ -125,11 +125,11 @@ def _against_papers(results: Frames) -> Iterator[dict[str, Any]]:
         metric = "accuracy" if entry.task.family == "referral" else "regret"
         for at in (last, None) if whole else (last,):
             if figure := published.get((setting, entry.agent, metric, at)):
-                what = f"{entry.task.name}: {tables.heading(metric)} at {last:,} {entry.task.time_unit}"
+                what = f"{entry.task.name}: {metrics.heading(metric)} at {last:,} {entry.task.time_unit}"
                 yield {
                     "what": what,
                     "agent": entry.agent,
-                    "ours": tables.estimate(summary, metric),
+                    "ours": metrics.estimate(summary, metric),
                     "paper": tables.published(figure),
                 }
                 break
