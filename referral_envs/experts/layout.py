@@ -13,7 +13,8 @@ from referral_envs.core.errors import InputError, unknown
 from referral_envs.readers.columns import Column
 from referral_envs.readers.sheets import HEAD, Row, Sheet, fold, is_number, usual_width
 
-ROLES = ("expert", "topic", "task", "reward", "runtime", "runstatus", "cost")
+ROLES = ("expert", "topic", "task", "reward", "runtime", "runstatus", "cost", "propensity", "answer")
+SYNONYMS = {"propensity": ["probability", "propensityscore", "pscore"]}
 TASK_NAMES = [stem + end for end in ("id", "name", "") for stem in ("task", "instance", "problem", "question")]
 # Names that give away a tidy table, or a column of bookkeeping, where a wide table would have an expert.
 NOT_EXPERTS = re.compile(
@@ -72,7 +73,7 @@ def find_header(sheet: Sheet, wanted: Wanted) -> Row:
     return rows[full]
 
 
-def find_layout(table: Sequence[Column], wanted: Wanted, timed: bool) -> TableLayout:
+def find_layout(table: Sequence[Column], wanted: Wanted, timed: bool, answered: bool) -> TableLayout:
     """Give the columns their roles. `timed` says that there is a cutoff, so that the results are run times."""
     source, listed = table[0].source, wanted.get("expert")
     roles = {role: _named(table, name) for role, name in wanted.items() if isinstance(name, str)}
@@ -80,7 +81,7 @@ def find_layout(table: Sequence[Column], wanted: Wanted, timed: bool) -> TableLa
     taken = {id(column) for column in wide} | {id(column) for role, column in roles.items() if role != "cost"}
     free = [column for column in table if id(column) not in taken]
     for role in ROLES:
-        for name in ["task", *TASK_NAMES] if role == "task" else [role]:
+        for name in ["task", *TASK_NAMES] if role == "task" else [role, *SYNONYMS.get(role, ())]:
             if role not in wanted and role not in roles and any(fold(str(c.name)) == name for c in free):
                 roles[role] = _named(free, name, exact=False)
     used = {id(column) for column in roles.values()}
@@ -101,7 +102,7 @@ def find_layout(table: Sequence[Column], wanted: Wanted, timed: bool) -> TableLa
             raise not_wide(odd[0] if odd else table[0], f"its columns are {headers}", bool(odd))
         return _wide(roles, free, wanted)
 
-    value = "runtime" if timed else "reward"
+    value = "answer" if answered else "runtime" if timed else "reward"
     if value not in roles and not timed and "runtime" in roles:
         raise InputError(f"{source} has run times, so it needs the keyword cutoff")
     if timed and "reward" in roles and ("runtime" not in roles or (wanted.get("reward") and "runtime" not in wanted)):

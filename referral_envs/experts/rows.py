@@ -65,6 +65,8 @@ def read_rows(
     columns: Mapping[str, Any] | None = None,
     cutoff: float | None = None,
     topic_pattern: str | None = None,
+    reward_range: Sequence[float] | None = None,
+    truth: Any = None,
 ) -> Rows:
     """Read a tidy or wide table from a file, an ASlib scenario folder, a DataFrame, records or a dict of columns.
 
@@ -77,8 +79,12 @@ def read_rows(
     table, wanted, cutoff, separator = _load(source, parse_columns(columns), cutoff)
     if not table or not len(table[0].rows):
         raise InputError(f"{table[0].source if table else 'the table'} has no rows of results")
-    layout = find_layout(table, wanted | ({"topic": wanted.get("topic")} if pattern else {}), cutoff is not None)
-    roles, cost = layout.roles, None
+    wanted |= {"topic": wanted.get("topic")} if pattern else {}
+    layout = find_layout(table, wanted, cutoff is not None, truth is not None)
+    roles, cost, propensity = layout.roles, None, None
+    worst, best = map(float, reward_range or (0, 1))
+    used = {id(c): role for role, c in roles.items()} | {id(c): "expert" for c in layout.wide}
+    shown = ("Columns: " + ", ".join(f"{c.name} ({used.get(id(c), 'ignored')})" for c in table),)
     tasks = roles["task"].names() if "task" in roles else None
     topics = _topics(layout, tasks, pattern, len(table[0].rows))
     if layout.wide:
@@ -93,7 +99,15 @@ def read_rows(
         topics, tasks = (topics[0], topics[1][row]), tasks and (tasks[0], tasks[1][row])
     else:
         experts, expert = roles["expert"].names()
-        reward = _tidy_rewards(roles, cutoff, separator)
+        if truth is None:
+            reward = _tidy_rewards(roles, cutoff, separator, worst, best)
+        else:
+            keys, right = _load(truth, {}, None)[0]
+            answer = right.text.take(pc.index_in(roles["task"].text, keys.text.combine_chunks()))
+            reward = np.asarray(pc.equal(roles["answer"].text, answer), float)
+        if "propensity" in roles:
+            [propensity] = to_numbers([roles["propensity"]], separator)
+            roles["propensity"].refuse(~((propensity > 0) & (propensity <= 1)), "is not a chance in (0, 1]")
         if "cost" in roles:
             cost = to_numbers([roles["cost"]], separator)[0] + 0.0
             roles["cost"].refuse(~(np.isfinite(cost) & (cost >= 0)), "is not a finite cost of at least 0")
@@ -114,6 +128,10 @@ def read_rows(
         expert=expert[order],
         reward=reward[order],
         cost=None if cost is None else cost[order],
+        propensity=None if propensity is None else propensity[order],
+        reward_range=(worst, best),
+        timed=cutoff is not None,
+        reading=shown,
     )
 
 
@@ -176,9 +194,10 @@ def _reward(column: Column, value: Floats, cutoff: float | None, hint: str = "")
     return 1 - np.minimum(value, float(cutoff)) / float(cutoff)
 
 
-def _tidy_rewards(roles: dict[str, Column], cutoff: float | None, separator: str) -> Floats:
+def _tidy_rewards(roles: dict[str, Column], cutoff: float | None, separator: str, worst: float, best: float) -> Floats:
     column = roles["reward" if cutoff is None else "runtime"]
     [value] = to_numbers([column], separator, booleans=cutoff is None)
+    value = (value - worst) / (best - worst)
     if "runstatus" in roles:
         status = pc.index_in(pc.ascii_lower(roles["runstatus"].text), pa.array(STATUSES))
         roles["runstatus"].refuse(status.is_null(), f"is not one of {', '.join(STATUSES)}")
