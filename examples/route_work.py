@@ -33,6 +33,7 @@ arguments = parser.parse_args()
 
 keywords = {"table": arguments.table} if arguments.table else {"table": made_up(300), "cost_weight": 0.02}
 keywords |= {"router": True} | ({} if arguments.cost_weight is None else {"cost_weight": arguments.cost_weight})
-results = referral_envs.evaluate("ReferralTable-v0", ["diel", "best-single"], arguments.runs, 5000, env_kwargs=keywords)
-print(results, results.compare("holdout_reward"), results.routes("diel"), sep="\n\n")
+agents = ["best-by-topic", "best-single", "diel"]  # the table's advice, what it has to beat, and a learner
+results = referral_envs.evaluate("ReferralTable-v0", agents, arguments.runs, 5000, env_kwargs=keywords)
+print(results, results.routes().round(3).to_string(index=False), sep="\n\n")
 results.plot_routes(path="routes.png")

@@ -13,6 +13,7 @@ LAYERS = [
     {"_jit"},
     {"toolkit"},
     {"core"},
+    {"routing"},
     {"catalog", "experts"},
     {"referral", "bandit", "mdp"},
     {"agents"},

@@ -17,6 +17,14 @@ class MyopicOracle(Oracle):
     criterion = 1
 
 
+class BestByTopic(Oracle):
+    """The table's advice: on each topic, the available expert who is best by the corrected and shrunk means."""
+
+    name = "best-by-topic"
+    families = ("referral",)
+    criterion = 3
+
+
 class BestSingle(Oracle):
     """No routing by topic: always the available expert who is best over all topics together."""
 

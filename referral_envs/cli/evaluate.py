@@ -1,5 +1,6 @@
 """`referral-envs evaluate`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,6 +10,8 @@ from referral_envs.cli import common
 from referral_envs.cli.common import print_table, say
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from referral_envs.evaluation.results import Results
 
 
@@ -30,17 +33,24 @@ def evaluate(
     """Play agents on one env, all on the same test instances."""
     from referral_envs.agents.sources import parse_settings, parse_value
     from referral_envs.evaluation.evaluate import default_agents, run, sources
+    from referral_envs.evaluation.routes import ADVISER, SINGLE
     from referral_envs.evaluation.runner import Runner
     from referral_envs.evaluation.tasks import Task
+    from referral_envs.reports import advice
 
     checkpoints = None if at is None else [parse_value(point) for point in at.split(",")]
     task = Task(env_id, parse_settings(keywords or [], "--set"), runs, checkpoints, seed, episodes)
     names = agents or default_agents(task)
-    if getattr(task.config, "holdout", 0) and "best-single" not in names and not (as_json and agents):
-        names = [*names, "best-single"]  # what routing has to beat
+    if getattr(task.config, "holdout", 0) and not (as_json and agents):
+        names = [
+            *(name for name in (ADVISER, SINGLE) if name not in names),
+            *names,
+        ]  # the advice, and what it must beat
     results = run([(task, source) for source in sources(names)], Runner(jobs, scheduler, out))
     if as_json:
         print(results.to_json(), end="")
+        for line in advice.notes(results) + advice.verdict(results):
+            print(line, file=sys.stderr)
     elif results.entries:
         _print(results)
     if out is not None and results.entries:
@@ -49,7 +59,12 @@ def evaluate(
 
 
 def _print(results: "Results") -> None:
+    from referral_envs.evaluation.summary import more_is_better
+    from referral_envs.reports import advice
+
     first, table = results.entries[0], results.table()
+    if notes := advice.notes(results):
+        say("\n".join([*notes, ""]))
     held = [name for name in table if name.startswith("holdout")]
     if held:
         count = int(first.metric("holdout_tasks")[0])
@@ -57,14 +72,27 @@ def _print(results: "Results") -> None:
         print_table(
             last[["agent", *held]], f"On {count:,} distinct tasks that each run held out, with no more learning:"
         )
+        for line in advice.verdict(results):
+            say(f"{line}\n")
+    if "experts" in first.task.about:
+        experts = results.experts().sort_values(
+            "mean", ascending=not more_is_better("reward", first.task), kind="stable"
+        )
+        _print_some(advice.evidence(experts), "The experts, over all the topics that each has rows on")
+    if first.task.about.get("routes", {}).get("topic"):
+        _print_some(advice.evidence(results.routes()), "Who should get what, by the whole table")
     heading = f"{first.task.env_id}, by {first.task.time_unit}: means over {first.runs:,} runs, with 95% intervals"
     print_table(table.drop(columns=held), heading, ["agent"] * (len(first.task.at) > 1))
     if first.names("routes"):
         say("With --out DIR, routes.csv and routes.png say who should refer to whom on each topic.")
 
 
+def _print_some(table: "pd.DataFrame", title: str, most: int = 20) -> None:
+    print_table(table.head(most), title + f" (the first {most} of {len(table):,})" * (len(table) > most) + ":")
+
+
 def _files(results: "Results") -> dict[str, Any]:
-    from referral_envs.reports import tables
+    from referral_envs.reports import advice, tables
     from referral_envs.system.files import write_text
 
     def csv(frame: Any) -> Any:
@@ -79,6 +107,10 @@ def _files(results: "Results") -> dict[str, Any]:
         if results.entries[0].names(table):
             means = results.details(table).drop(columns="run").groupby(["agent", name], sort=False).mean()
             files[f"{table}.csv"] = csv(means.reset_index())
+    if notes := advice.notes(results) + advice.verdict(results):
+        files["notes.txt"] = lambda path: write_text(path, "\n".join([*notes, ""]))
+    if "experts" in results.entries[0].task.about:
+        files["experts.csv"] = csv(results.experts())
     if results.entries[0].names("routes") and len(routes := results.routes()):
         files |= {"routes.csv": csv(routes), "routes.png": lambda path: results.plot_routes(path=path)}
     return files

@@ -7,7 +7,7 @@ import pandas as pd
 
 from referral_envs.evaluation import routes
 from referral_envs.evaluation.frames import Frames, PathLike
-from referral_envs.reports import metrics, tables
+from referral_envs.reports import advice, metrics, tables
 from referral_envs.system.files import write_text
 
 if TYPE_CHECKING:
@@ -24,29 +24,38 @@ class Results(Frames):
         return plots.saved(plots.learning_curves(self, metric), path)
 
     def routes(self, agent: str | None = None) -> pd.DataFrame:
-        """Who should refer to whom on each topic."""
+        """Who should refer to whom on each topic: a table's advice with its evidence, or what the named agent learned."""
         return routes.routes(self, agent)
 
-    def plot_routes(self, agent: str | None = None, path: PathLike | None = None) -> "Figure":
-        """`routes` as a picture, for the named agent or else the best that learns."""
-        from referral_envs.reports import plots
-        from referral_envs.reports.routes import routes as picture
+    def experts(self) -> pd.DataFrame:
+        """Each expert's corrected mean over a table, with its 95% interval, its rows and its cost."""
+        return routes.experts(self)
 
+    def plot_routes(self, agent: str | None = None, path: PathLike | None = None) -> "Figure":
+        """`routes` as a picture: the named agent's, or else a table's advice, or else the best learner's."""
+        from referral_envs.reports import plots
+        from referral_envs.reports.routes import picture
+
+        if agent is None and any("routes" in task.about for task in self.tasks.values()):
+            agent = routes.ADVISER
         learners = [entry for entry in self.entries if not entry.bound] or self.entries
         agent = agent or min(learners, key=lambda entry: entry.metric("regret").mean()).agent
-        return plots.saved(picture(self.routes(agent), agent), path)
+        return plots.saved(picture(self.routes(agent), agent, self.tasks), path)
 
     def table(self) -> pd.DataFrame:
         """What a reader wants first, as text: the leaderboard if there are several tasks, else the summary."""
         return tables.leaderboard(self.ranking()) if len(self.tasks) > 1 else metrics.summary(self.summary())
 
     def to_markdown(self, path: PathLike | None = None) -> str:
-        """`table` as Markdown."""
-        return _written(tables.markdown(self.table()), path)
+        """`table` as Markdown, below any notes on the data."""
+        notes = advice.notes(self) + advice.verdict(self)
+        heading = tables.markdown(pd.DataFrame({"About these results": notes})) + "\n" if notes else ""
+        return _written(heading + tables.markdown(self.table()), path)
 
     def to_latex(self, path: PathLike | None = None) -> str:
-        """`table` as a LaTeX tabular, for the booktabs package."""
-        return _written(tables.latex(self.table()), path)
+        """`table` as a LaTeX tabular, for the booktabs package. Any notes on the data come first, as comments."""
+        heading = "".join(f"% {note}\n" for note in advice.notes(self) + advice.verdict(self)).replace("^^", "^ ^")
+        return _written(heading + tables.latex(self.table()), path)
 
     def to_csv(self, path: PathLike | None = None) -> str:
         """`summary` as CSV."""
@@ -63,9 +72,8 @@ class Results(Frames):
         return _written(report(self, title), path)
 
     def __repr__(self) -> str:
-        return "\n".join(
-            [self.table().to_string(index=False) if self.entries else "no results", *map(str, self.failures)]
-        )
+        table = self.table().to_string(index=False) if self.entries else "no results"
+        return "\n".join([*advice.notes(self), table, *advice.verdict(self), *map(str, self.failures)])
 
 
 def _written(text: str, path: PathLike | None) -> str:

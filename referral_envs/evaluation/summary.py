@@ -6,9 +6,11 @@ import numpy as np
 
 from referral_envs.evaluation import statistics
 from referral_envs.evaluation.entries import Entry
+from referral_envs.evaluation.tasks import TaskInfo
 
-SHARES = ("accuracy", "reward", "optimal_share", "holdout_reward", "holdout_accuracy")
-"""The metrics that lie in [0, 1], and of which more is better."""
+_SHARES = ("accuracy", "optimal_share")
+_REWARDS = ("reward", "net")
+"""These are in a table's own units, in which less may be better."""
 _COUNTS = ("decisions", "invalid", "holdout_tasks", "holdout_topics", "holdout_ratio")
 
 
@@ -27,15 +29,19 @@ def means(entry: Entry) -> dict[str, Any]:
     columns: dict[str, Any] = {"at": metrics.pop("at")[0], "runs": entry.runs}
     for name, values in metrics.items():
         if name not in _COUNTS:
-            ends = (
-                np.clip(end, 0, 1 if name in SHARES else None)
-                for end in statistics.interval(values, entry.overlap(name))
-            )
+            ends = np.clip(statistics.interval(values, entry.overlap(name)), *limits(name, entry.task))
             columns.update(zip((name, f"{name}_low", f"{name}_high"), ends, strict=True))
     columns |= {name: metrics[name][0] for name in ("holdout_tasks", "holdout_topics") if name in metrics}
     return columns | {"invalid": metrics["invalid"].sum(axis=0) / np.maximum(metrics["decisions"].sum(axis=0), 1)}
 
 
-def more_is_better(metric: str) -> bool:
-    """Whether the agent with more of a metric does better."""
-    return metric in SHARES
+def limits(metric: str, task: TaskInfo) -> tuple[float, float]:
+    """The least and the most that a metric can be."""
+    kind, (low, high) = metric.removeprefix("holdout_"), sorted(task.about.get("reward_range", (0, 1)))
+    return {"reward": (low, high), "net": (-np.inf, np.inf)}.get(kind, (0, 1 if kind in _SHARES else np.inf))
+
+
+def more_is_better(metric: str, task: TaskInfo | None = None) -> bool:
+    """Whether the agent with more of a metric does better on a task."""
+    kind, (worst, best) = metric.removeprefix("holdout_"), (task.about if task else {}).get("reward_range", (0, 1))
+    return best > worst if kind in _REWARDS else kind in _SHARES

@@ -16,7 +16,7 @@ _BATCH = 256
 
 
 class Arrivals(Struct):
-    """A task arrives at a uniform expert, or `in_rounds` at each in turn, with a uniform topic.
+    """A task arrives at a uniform expert, or `in_rounds` at each in turn, with a uniform topic or by a table's weights.
 
     No decision affects how an initial expert does, so those attempts are made a batch ahead, where nothing branches.
     """
@@ -46,11 +46,8 @@ class Arrivals(Struct):
         """A task's initial seat, its topic, and the key of all luck with it."""
         luck = word(self.key, task)
         expert = task % self.n_experts if self.in_rounds else below(luck >> 32, self.n_experts)
-        topic = below(luck, self.n_topics)
-        if self.stage == HOLDOUT:
-            topics = self.outcomes.records.held_topics
-            topic = int(topics[below(luck, len(topics))])
-        elif self.stage == PROBING:
+        topic = self.outcomes.records.topic(luck) if self.outcomes.recorded else below(luck, self.n_topics)
+        if self.stage == PROBING:
             expert, topic = task // self.n_topics % self.n_experts, task % self.n_topics
         return self.n_experts if self.router else expert, topic, luck
 
@@ -87,7 +84,7 @@ class Arrivals(Struct):
             self.experts[place], self.topics[place], self.lucks[place] = expert, topic, luck
             expert, topic = as_index(expert), as_index(topic)
             quality, cost = self.outcomes.attempt(expert, expert, topic, luck) if tries else (0.0, 0.0)
-            self.failed[place] = quality == 0.0
+            self.failed[place] = quality <= self.outcomes.solved_above
             if self.outcomes.recorded:
                 self.totals[QUALITY] += quality
                 self.totals[COST] += cost

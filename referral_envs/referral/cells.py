@@ -1,39 +1,71 @@
-"""A result table's rows, grouped by task and expert."""
+"""A table as a run replays it."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from referral_envs.experts.table import ResultTable
+from referral_envs.routing.means import by_group
+from referral_envs.routing.sample import Sample
 
 
 class Cells(NamedTuple):
-    """A table's rows grouped into cells, one for each task and expert that has any. Rows and cells are sorted."""
+    """Rows grouped into cells, one for each task and expert that has any. Rows and cells are sorted.
 
-    task_topic: np.ndarray
+    A *group* is one topic's tasks in one part: first those that are learned on, then those that are held out.
+    """
+
+    task_group: np.ndarray
     task_cells: np.ndarray
     """Where each task's cells start, and where the last ends."""
     expert: np.ndarray
     cell_rows: np.ndarray
     """Where each cell's rows start, and where the last ends."""
     means: np.ndarray
-    """Cells × (quality, share of failures, cost)."""
+    """Cells × (QUALITY, MISS, COST, PARTIAL)."""
     quality: np.ndarray
     cost: np.ndarray
+    chances: np.ndarray
+    """In a log: the running sum of the rows' chances within their cells, from 0. Otherwise it is empty."""
+    offered: np.ndarray
+    """Topics × experts."""
+    topic_weights: np.ndarray
+    tilt: np.ndarray
+    """Groups × experts, for missing cells: see `Means.tilt`."""
+    usual_cost: np.ndarray
+    """Groups × experts: what a missing cell costs."""
 
     @classmethod
-    def of(cls, table: "ResultTable") -> "Cells":
-        """Group a table's rows."""
-        cost = np.zeros(len(table.reward)) if table.cost is None else table.cost
-        starts = np.flatnonzero(np.diff(table.task, prepend=-1) | np.diff(table.expert, prepend=-1))
-        cell_rows = np.append(starts, len(cost))
-        means = np.empty((len(starts), 3))
-        for metric, values in enumerate((table.reward, (table.reward <= 0).astype(float), cost)):
-            means[:, metric] = np.add.reduceat(values, starts) / np.diff(cell_rows)
-        task_cells = np.searchsorted(table.task[starts], np.arange(len(table.task_topic) + 1))
-        return cls(table.task_topic, task_cells, table.expert[starts], cell_rows, means, table.reward, cost)
+    def of(cls, sample: Sample) -> "Cells":
+        """From a sample that has been split. Where experts share no tasks, all of a group's rows make one task."""
+        answers, task_group, chances = sample.answers, sample.task_group.astype(np.int64), np.zeros(0)
+        tilt = usual_cost = np.zeros(sample.shape)
+        if len(answers.cell_task) < len(task_group) * sample.shape[1]:
+            means = by_group(sample)
+            tilt, usual_cost = means.tilt, means.cost
+        if not sample.shared:
+            task_group, task = np.unique(task_group, return_inverse=True)
+            answers = answers.regrouped(task[answers.task])
+        if answers.weight is not None:
+            totals = np.repeat(answers.cell_sums(1.0), np.diff(answers.cell_rows))
+            chances = np.append(0.0, np.cumsum(answers.weight / totals))
+        cost = np.zeros(len(answers.reward)) if answers.cost is None else answers.cost
+        cells = answers.task_cells, answers.cell_expert, answers.cell_rows, answers.cell_means
+        rest = sample.offered, sample.topic_weights, tilt, usual_cost
+        return cls(task_group, *cells, answers.reward, cost, chances, *rest)
 
 
-_INT32, _INT64 = np.zeros(0, np.int32), np.zeros(1, np.int64)
-NO_CELLS = Cells(_INT32, _INT64, _INT32, _INT64, np.zeros((0, 3)), np.zeros(0), np.zeros(0))
+_WHOLE, _REAL, _GRID = np.zeros(0, np.int64), np.zeros(0), np.zeros((0, 0))
+NO_CELLS = Cells(
+    _WHOLE,
+    _WHOLE,
+    _WHOLE.astype(np.int32),
+    _WHOLE,
+    np.zeros((0, 4)),
+    _REAL,
+    _REAL,
+    _REAL,
+    _GRID > 0,
+    _REAL,
+    _GRID,
+    _GRID,
+)

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from referral_envs.referral.cells import NO_CELLS
+from referral_envs.referral.cells import NO_CELLS, Cells
 from referral_envs.referral.config import ReferralConfig
-from referral_envs.referral.records import COST, MISS, QUALITY, Records
+from referral_envs.referral.records import N_MEANS, Records
+from referral_envs.referral.tables import RecordedConfig
+from referral_envs.routing.sample import COST, MISS, PARTIAL, QUALITY
 from referral_envs.toolkit import Struct, key, separate, unit, word
 
-_NO_RECORDS = Records(NO_CELLS, np.zeros(0, bool), (0, 0), None)
+_NO_RECORDS = Records(NO_CELLS, None)
 
 
 def chain_key(chain: np.ndarray, length: int, topic: int, version: int) -> int:
@@ -32,17 +34,24 @@ class Outcomes(Struct):
 
     def __init__(self, config: ReferralConfig, instance: int, expertise: np.ndarray) -> None:
         self.expertise, self.recorded = expertise, config.is_recorded
-        self.records = _NO_RECORDS
-        if self.recorded:
-            self.records = Records(*config.split_table(instance), expertise.shape, config.live_answer)
+        self.records, self.solved_above, self.reward_unit = _NO_RECORDS, 0.0, 1.0
+        if isinstance(config, RecordedConfig):
+            self.records = Records(Cells.of(config.split_sample(instance)), config.live_answer)
+            self.solved_above, self.reward_unit = config.results.sample.answers.solved_above, config.reward_unit
+        self.has_gaps = not self.records.offered.all()
         self.epsilon, self.referrer_key = config.epsilon, key("referrer", instance)
-        self.cost_weight, self.tries_first = config.cost_weight, not (config.always_refer or config.router)
+        self.cost_weight = config.cost_weight / self.reward_unit
+        self.tries_first = not (config.always_refer or config.router)
         self.shift = np.zeros(expertise.shape if self.recorded else (0, 0))
         self.version = 0
         self.names = np.zeros(config.n_cached_chains(), np.int64)
-        self.conditional = np.zeros((len(self.names), len(expertise), 3))
+        self.conditional = np.zeros((len(self.names), len(expertise) + 1, N_MEANS))
         if config.is_plain:
-            self.fix("recorded", "epsilon")
+            self.fix("recorded", "epsilon", "solved_above", "reward_unit", "has_gaps")
+
+    def is_offered(self, expert: int, topic: int) -> bool:
+        """Whether an expert can be asked: one with no rows on a topic cannot."""
+        return not self.has_gaps or self.records.offered[topic, expert]
 
     def tilt(self, referrer: int, expert: int, topic: int) -> float:
         """How much better an expert does for this referrer: a fixed draw within ±ε/2."""
@@ -71,31 +80,24 @@ class Outcomes(Struct):
             quality = 1.0 * (tilt > 0.0)
         return quality, cost
 
-    def prospect(self, chain: np.ndarray, hop: int, topic: int, expert: int) -> tuple[float, float]:
-        """An expert's expected reward and its chance of failing, given that `chain[: hop + 1]` have all failed."""
+    def prospect(self, chain: np.ndarray, hop: int, topic: int, expert: int) -> tuple[float, float, float]:
+        """Given that `chain[: hop + 1]` have all failed: an expert's expected reward, its chance of failing, and the part
+        of that reward which comes from its failures."""
         if not self.recorded:
             chance = self.chance(chain[hop], expert, topic)
-            return chance, 1.0 - chance
-        return self.recorded_prospect(
-            chain, hop, hop + 1 if hop > 0 or self.tries_first else 0, topic, chain[hop], expert
-        )
+            return chance, 1.0 - chance, 0.0
+        return self.recorded_prospect(chain, hop, topic, expert)
 
-    def plain(self, expert: int, topic: int) -> float:
-        """An expert's expected reward on a topic, whoever asks and whoever else has failed."""
-        if not self.recorded:
-            return self.expertise[expert, topic]
-        return self.recorded_prospect(self.names, 0, 0, topic, expert, expert)[0]
-
-    def recorded_prospect(
-        self, chain: np.ndarray, hop: int, failed: int, topic: int, referrer: int, expert: int
-    ) -> tuple[float, float]:
+    def recorded_prospect(self, chain: np.ndarray, hop: int, topic: int, expert: int) -> tuple[float, float, float]:
+        failed = hop + 1 if hop > 0 or self.tries_first else 0
         name = chain_key(chain, failed, topic, self.version)
         row = name & (len(self.names) - 1)
         if self.names[row] != name:
             self.names[row] = name
             self.condition(row, topic, failed, chain[0], chain[min(1, hop)], chain[hop])
-        means, tilt = self.conditional[row, expert], self.recorded_tilt(referrer, expert, topic)
-        return tilted(means[QUALITY], tilt) - self.cost_weight * means[COST], max(tilted(means[MISS], -tilt), 0.0)
+        means, tilt = self.conditional[row, expert], self.recorded_tilt(chain[hop], expert, topic)
+        reward = tilted(means[QUALITY], tilt) - self.cost_weight * means[COST]
+        return reward, max(tilted(means[MISS], -tilt), 0.0), means[PARTIAL] * (1.0 - abs(tilt))
 
     @separate
     def condition(self, row: int, topic: int, failed: int, first: int, second: int, third: int) -> None:
@@ -117,6 +119,4 @@ class Outcomes(Struct):
                     records.accumulate(sums, task, topic, weight)
             if total > 0.0:
                 break
-        for expert in range(len(sums)):
-            for metric in range(3):
-                sums[expert, metric] = sums[expert, metric] / total + records.pool_means[topic, expert, metric]
+        records.average(sums, topic, total)

@@ -5,71 +5,67 @@ from collections.abc import Callable
 import numpy as np
 
 from referral_envs.referral.cells import Cells
-from referral_envs.toolkit import Callback, Struct, below, call_python, entry, word
+from referral_envs.routing.sample import COST, MISS, QUALITY, ratio
+from referral_envs.toolkit import Callback, Struct, below, call_python, unit, word
 
-QUALITY, MISS, COST = range(3)
+N_MEANS = 4
 
 
 class Records(Struct):
-    """A table's cells, with its tasks split into a part to learn on and a part that is `held` out.
+    """A table's cells. Tasks are drawn from one `part`: 0 to learn on, or 1 for those that are held out.
 
-    A *group* is one topic's tasks in one part. `live`, if given, answers in the table's place: (expert, task) -> reward.
+    On a task that it did not meet, an expert answers as one of those who did, tilted to its own level. On a topic that it
+    is not offered on, it fails. `live`, if given, answers in the table's place: (expert, task) -> reward.
     """
 
     bounds_checked = False
 
-    def __init__(
-        self, cells: Cells, held: np.ndarray, shape: tuple[int, ...], live: Callable[[int, int], float] | None
-    ) -> None:
-        self.n_experts, self.n_topics = shape
-        _, self.task_cells, self.expert, self.cell_rows, self.means, self.quality, self.cost = cells
+    def __init__(self, cells: Cells, live: Callable[[int, int], float] | None) -> None:
+        self.n_topics, self.n_experts = cells.offered.shape
+        self.task_cells, self.expert, self.cell_rows, self.means = cells[1:5]
+        self.quality, self.cost, self.chances, self.offered = cells[5:9]
+        self.tilt, self.usual_cost = cells.tilt, cells.usual_cost
         self.is_live, self.live = live is not None, Callback(live)
         self.part = 0
-        group = (cells.task_topic + self.n_topics * held).astype(np.int64)
-        self.tasks = np.argsort(group, kind="stable")
-        self.group_tasks = np.searchsorted(group[self.tasks], np.arange(2 * self.n_topics + 1))
-        self.held_topics = np.flatnonzero(np.diff(self.group_tasks)[self.n_topics :])
+        self.tasks = np.argsort(cells.task_group, kind="stable")
+        self.group_tasks = np.searchsorted(cells.task_group[self.tasks], np.arange(2 * self.n_topics + 1))
 
-        # What stands in for a missing cell: that expert's rows in the task's group. If the split has put all its rows on
-        # the topic in the other part, everyone's rows in the group do, so that neither a failure nor a leak is invented.
-        complete = len(self.expert) == len(group) * self.n_experts
-        self.pool_rows = np.zeros(0 if complete else len(self.quality), np.int64)
-        self.pool_start = np.zeros(2 * self.n_topics * self.n_experts + 2, np.int64)
-        self.pool_means = np.zeros((self.n_topics, self.n_experts, 3))
-        self.has_rows = np.ones(shape[::-1], bool)
-        if not complete:
-            self.pool(False)
-            self.pool_start[:] = np.cumsum(self.pool_start)
-            self.pool(True)
-            counts = np.diff(self.pool_start)[: self.n_topics * self.n_experts].reshape(shape[::-1])
-            everyone = self.pool_means.sum(axis=1) / counts.sum(axis=1, keepdims=True)
-            self.pool_means /= np.maximum(counts, 1)[..., None]
-            self.has_rows[:] = np.diff(self.pool_start[:-1]).reshape(2, *counts.shape).any(axis=0)
-            stand_in = np.where(self.has_rows[..., None], everyone[:, None], (0.0, 1.0, 0.0))
-            self.pool_means[counts == 0] = stand_in[counts == 0]
+        weights = cells.topic_weights * (np.diff(self.group_tasks).reshape(2, self.n_topics) > 0)
+        self.even, self.held_topics = bool((weights[0] == weights[0, :1]).all()), np.flatnonzero(weights[1])
+        self.topic_ends = np.cumsum(weights, axis=1)
+        self.topic_ends = ratio(self.topic_ends, self.topic_ends[:, -1:])
 
-    @entry(nogil=True)
-    def pool(self, place: bool) -> None:
-        """One of the two passes of a counting sort of the rows by group and expert."""
-        for group in range(2 * self.n_topics):
-            for task in self.tasks[self.group_tasks[group] : self.group_tasks[group + 1]]:
-                for cell in range(self.task_cells[task], self.task_cells[task + 1]):
-                    pool = group * self.n_experts + self.expert[cell]
-                    for row in range(self.cell_rows[cell], self.cell_rows[cell + 1]):
-                        if place:
-                            self.pool_rows[self.pool_start[pool + 1]] = row
-                        self.pool_start[pool + 2 - place] += 1
-                        if place and group < self.n_topics:
-                            for metric in range(3):
-                                self.pool_means[group, self.expert[cell], metric] += self.means[cell, metric]
+        # A missing cell's means are `slope` × the task's + `offset`, so averages over tasks need only the cells that exist.
+        self.complete = len(self.expert) == len(self.tasks) * self.n_experts and bool(self.offered.all())
+        self.task_means = np.zeros((len(self.tasks), N_MEANS))
+        self.slope, self.offset = np.zeros((2, self.n_topics, self.n_experts, N_MEANS))
+        if not self.complete:
+            self.task_means[:] = np.add.reduceat(self.means, self.task_cells[:-1]) / np.diff(self.task_cells)[:, None]
+            tilt = np.where(self.offered, self.tilt[: self.n_topics], -1.0)
+            self.slope[:], self.slope[..., COST] = 1 - np.abs(tilt)[..., None], 0.0
+            self.offset[..., QUALITY], self.offset[..., MISS] = np.maximum(tilt, 0), np.maximum(-tilt, 0)
+            self.offset[..., COST] = self.usual_cost[: self.n_topics]
 
-    def cell(self, task: int, expert: int) -> int:
+    def topic(self, luck: int) -> int:
+        """One of the part's topics, by their weights, from a word's low half."""
+        if self.even and self.part == 0:
+            return below(luck, self.n_topics)
+        return int(np.searchsorted(self.topic_ends[self.part], (luck & 0xFFFFFFFF) / 2.0**32, "right"))
+
+    def cell(self, task: int, topic: int, expert: int) -> int:
         """The cell of a task and an expert, or −1."""
         low, high = self.task_cells[task], self.task_cells[task + 1]
-        if high - low == self.n_experts:
+        if self.complete:
             return low + expert
         cell = low + np.searchsorted(self.expert[low:high], expert)
-        return cell if cell < high and self.expert[cell] == expert else -1
+        return cell if cell < high and self.expert[cell] == expert and self.offered[topic, expert] else -1
+
+    def row(self, cell: int, luck: int) -> int:
+        """One of a cell's rows: any alike, or in a log by its weight."""
+        first, stop = self.cell_rows[cell], self.cell_rows[cell + 1]
+        if len(self.chances) == 0:
+            return first + below(luck, stop - first)
+        return first + np.searchsorted(self.chances[first + 1 : stop], self.chances[first] + unit(luck), "right")
 
     def answer(self, expert: int, topic: int, task_key: int, luck: int) -> tuple[float, float]:
         """The quality and the cost of an expert's answer. The key picks the task, so all experts meet the same one."""
@@ -78,29 +74,42 @@ class Records(Struct):
         task = self.tasks[first + below(word(task_key, -1), self.group_tasks[group + 1] - first)]
         if self.is_live:
             return call_python(self.live, expert, task), 0.0
-        cell = self.cell(task, expert)
+        cell = self.cell(task, topic, expert)
         if cell >= 0:
-            row = self.cell_rows[cell] + below(luck, self.cell_rows[cell + 1] - self.cell_rows[cell])
-        else:
-            start, stop = (
-                self.pool_start[group * self.n_experts + expert],
-                self.pool_start[group * self.n_experts + expert + 1],
-            )
-            if not self.has_rows[topic, expert]:
-                return 0.0, 0.0
-            if start == stop:
-                start, stop = self.pool_start[group * self.n_experts], self.pool_start[(group + 1) * self.n_experts]
-            row = self.pool_rows[start + below(luck, stop - start)]
-        return self.quality[row], self.cost[row]
+            row = self.row(cell, luck)
+            return self.quality[row], self.cost[row]
+        tilt = self.tilt[group, expert] if self.offered[topic, expert] else -1.0
+        if unit(word(luck, 1)) < abs(tilt):
+            return 1.0 * (tilt > 0.0), self.usual_cost[group, expert]
+        cell = self.task_cells[task] + below(word(luck, 2), self.task_cells[task + 1] - self.task_cells[task])
+        return self.quality[self.row(cell, luck)], self.usual_cost[group, expert]
+
+    def stand_in(self, task_mean: float, topic: int, expert: int, metric: int) -> float:
+        """A mean of a missing cell that is learned on, from that of its task."""
+        return self.slope[topic, expert, metric] * task_mean + self.offset[topic, expert, metric]
 
     def miss(self, task: int, topic: int, expert: int) -> float:
         """The chance that an expert fails one of the tasks that are learned on."""
-        cell = self.cell(task, expert)
-        return self.means[cell, MISS] if cell >= 0 else self.pool_means[topic, expert, MISS]
+        cell = self.cell(task, topic, expert)
+        return self.means[cell, MISS] if cell >= 0 else self.stand_in(self.task_means[task, MISS], topic, expert, MISS)
 
     def accumulate(self, sums: np.ndarray, task: int, topic: int, weight: float) -> None:
-        """Add a task's cells to `sums` (experts × 3), as weighted differences from what stands in for missing ones."""
+        """Add a task to `sums`: for each expert what its cell has beyond a stand-in, and in one more row the task's means."""
         for cell in range(self.task_cells[task], self.task_cells[task + 1]):
             expert = self.expert[cell]
-            for metric in range(3):
-                sums[expert, metric] += weight * (self.means[cell, metric] - self.pool_means[topic, expert, metric])
+            if self.complete:
+                for metric in range(N_MEANS):
+                    sums[expert, metric] += weight * self.means[cell, metric]
+            elif self.offered[topic, expert]:
+                for metric in range(N_MEANS):
+                    stand_in = self.stand_in(self.task_means[task, metric], topic, expert, metric)
+                    sums[expert, metric] += weight * (self.means[cell, metric] - stand_in)
+        for metric in range(N_MEANS):
+            sums[self.n_experts, metric] += weight * self.task_means[task, metric]
+
+    def average(self, sums: np.ndarray, topic: int, total: float) -> None:
+        """Turn what `accumulate` has added, with weights of this total, into each expert's means."""
+        for expert in range(self.n_experts):
+            for metric in range(N_MEANS):
+                stand_in = self.stand_in(sums[self.n_experts, metric] / total, topic, expert, metric)
+                sums[expert, metric] = sums[expert, metric] / total + stand_in

@@ -2,8 +2,10 @@
 
 With r the expected reward of asking expert j, and f its chance of failing, both given that the chain so far has failed:
 
-    worth(chain, j) = r + f · best(chain + j)   while budget is left, else r
-    best(chain)     = the highest worth among the holder's neighbours who are free and not on the chain, or 0 if none is
+    worth(chain, j) = r − p + f · best(chain + j)   while budget is left and j has anyone to ask, else r
+    best(chain)     = the highest worth among the holder's neighbours who are offered, free and not on the chain
+
+A failed answer may still earn something, if it falls short of `solved_at`. That part of r is p: the next answer replaces it.
 """
 
 import numpy as np
@@ -34,7 +36,7 @@ class Lookahead(Struct):
         self.first_worth = np.zeros((0 if self.direct else len(links) - first_seat, n_topics, links.shape[1]))
         self.first_best = np.zeros((len(links), n_topics))
         self.first_slot = np.zeros((len(links), n_topics), np.int32)
-        self.overall = np.zeros(len(outcomes.expertise))
+        self.overall = np.zeros(0 if outcomes.recorded else len(outcomes.expertise))
         ranks = not outcomes.recorded and (budget > 2 or capacity.limited)
         self.favourites = np.zeros((len(links) * ranks, n_topics, _FAVOURITES), np.int32)
         """Where failures are independent: each seat's best few slots for a last referral, then −1."""
@@ -62,14 +64,14 @@ class Lookahead(Struct):
                 self.chain[0] = seat
                 best, found = -np.inf, 0
                 for slot in range(self.used[seat]):
-                    if self.links[seat, slot] >= 0:
+                    if self.links[seat, slot] >= 0 and self.outcomes.is_offered(self.links[seat, slot], topic):
                         worth = self.look_ahead(0, topic, self.links[seat, slot], False)
                         if not self.direct:
                             self.first_worth[seat - self.first_seat, topic, slot] = worth
                         best, found = (worth, slot) if worth > best else (best, found)
                 self.first_best[seat, topic], self.first_slot[seat, topic] = best, found
             for expert in range(len(self.overall)):
-                self.overall[expert] += self.outcomes.plain(expert, topic)
+                self.overall[expert] += self.outcomes.expertise[expert, topic]
 
     def rank(self, seat: int, topic: int) -> None:
         favourites, links = self.favourites[seat, topic], self.links[seat]
@@ -119,19 +121,20 @@ class Lookahead(Struct):
         return self.look_ahead(hop, topic, self.links[holder, slot], loaded)
 
     def look_ahead(self, hop: int, topic: int, expert: int, loaded: bool) -> float:
-        reward, miss = self.outcomes.prospect(self.chain, hop, topic, expert)
+        reward, miss, partial = self.outcomes.prospect(self.chain, hop, topic, expert)
         if hop + 2 == self.budget or miss == 0.0:
             return reward
         self.chain[hop + 1] = expert
-        return reward + miss * self.best(hop + 1, topic, loaded)
+        following = self.best(hop + 1, topic, loaded)
+        return reward - partial + miss * following if following > -np.inf else reward
 
     def best(self, hop: int, topic: int, loaded: bool) -> float:
-        """best(chain), from the holder's favourites, the memo or a search."""
+        """best(chain), from the holder's favourites, the memo or a search. With nobody to ask, it is −inf."""
         if hop + 2 == self.budget and len(self.favourites):
             holder = self.chain[hop]
             for slot in self.favourites[holder, topic]:
                 if slot < 0:
-                    return 0.0
+                    return -np.inf
                 expert = self.links[holder, slot]
                 if not self.is_on_chain(expert, hop) and (not loaded or self.capacity.is_free(expert)):
                     return self.outcomes.chance(holder, expert, topic)
@@ -150,17 +153,17 @@ class Lookahead(Struct):
 
     @separate
     def search(self, hop: int, topic: int, loaded: bool) -> float:
-        """best(chain). Where costs can make a worth negative, an unloaded value is no bound, so none is pruned."""
+        """best(chain). Where asking can be worse than not, an unloaded value is no bound, so none is pruned."""
         chain, links = self.chain, self.links[self.chain[hop]]
-        prunes = loaded and hop + 2 < self.budget and self.outcomes.cost_weight == 0.0
+        prunes = loaded and hop + 2 < self.budget and self.outcomes.cost_weight + self.outcomes.solved_above == 0.0
         best, found = -np.inf, 0
         for slot in range(self.used[chain[hop]]):
             expert = links[slot]
             if expert < 0 or self.is_on_chain(expert, hop) or (loaded and not self.capacity.is_free(expert)):
                 continue
-            if prunes and self.worth(hop, topic, slot, False) <= best:
+            if not self.outcomes.is_offered(expert, topic) or (prunes and self.worth(hop, topic, slot, False) <= best):
                 continue
             worth = self.worth(hop, topic, slot, loaded)
             best, found = (worth, slot) if worth > best else (best, found)
         self.found = found
-        return best if best > -np.inf else 0.0
+        return best

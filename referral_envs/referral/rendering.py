@@ -27,6 +27,10 @@ def _options(simulation: ReferralSimulation) -> list[tuple[int, int, int, float]
     return sorted(found, key=lambda option: -option[2])[:_MOST_LISTED]
 
 
+def _was_solved(simulation: ReferralSimulation) -> bool:
+    return simulation.public.closed and simulation.public.outcome > simulation.outcomes.solved_above
+
+
 def _headlines(simulation: ReferralSimulation) -> tuple[str, str]:
     public, config = simulation.public, simulation.config
     names = config.seat_names
@@ -40,7 +44,7 @@ def _headlines(simulation: ReferralSimulation) -> tuple[str, str]:
         return now, "No referral yet"
     if public.invalid:
         return now, f"Last referral: {names[public.referrer]} chose a slot that was not available"
-    result = "solved" if public.closed and public.outcome > 0 else "failed"
+    result = "solved" if _was_solved(simulation) else "failed"
     return now, f"Last referral: {names[public.referrer]} → {names[public.referred]}, {result}"
 
 
@@ -123,7 +127,7 @@ def _draw_network(axes: "Axes", simulation: ReferralSimulation, problem: Any, tr
     axes.scatter(x, y, 70, truth[list(graph)], cmap="Blues", vmin=0, vmax=1, edgecolors="#999", linewidths=0.5)
     x, y = places[public.expert]
     axes.scatter(x, y, 240, "none", edgecolors=_HOLDER, linewidths=3)
-    solved = public.closed and public.outcome > 0
+    solved = _was_solved(simulation)
     for path, colour in ((last, _SOLVED if solved else _FAILED), (chain, _FAILED)):
         for source, target in itertools.pairwise(path):
             axes.annotate(

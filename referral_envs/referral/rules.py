@@ -74,20 +74,21 @@ class Referrals(Simulation):
         """Put the task before an expert who has failed it. Returns whether it has anyone to refer to."""
         public = self.public
         public.expert, public.hop, self.chain[hop] = expert, hop, expert
-        public.restricted = hop > 0 or self.capacity.limited
+        public.restricted = hop > 0 or self.capacity.limited or self.outcomes.has_gaps
         if public.restricted:
             self.restrict()
         return public.options()[1] > 0
 
     @separate
     def restrict(self) -> None:
-        """The holder may refer to neighbours who have not had the task and are not overloaded."""
+        """The holder may refer to neighbours who are offered on the topic, have not had the task and are not overloaded."""
         public, count = self.public, 0
         links, hop = public.links[public.expert], public.hop
         public.action_mask[:] = 0
         for slot in range(self.lookahead.used[public.expert]):
             expert = links[slot]
             free = (expert >= 0) & (not self.lookahead.is_on_chain(expert, hop)) & self.capacity.is_free(expert)
+            free &= self.outcomes.is_offered(expert, public.topic)
             public.action_mask[slot], count = free, count + free
         public.n_options = count
 
@@ -96,8 +97,9 @@ class Referrals(Simulation):
         public, totals = self.public, self.metrics.totals
         holder, hop, topic = as_index(public.expert), public.hop if public.budget > 2 else 0, as_index(public.topic)
         expert = -1 if public.restricted and not public.action_mask[slot] else public.links[holder, slot]
-        totals[REGRET] += self.lookahead.gap(holder, hop, topic, slot, expert, public.worst)
+        totals[REGRET] += self.lookahead.gap(holder, hop, topic, slot, expert, public.worst) * self.outcomes.reward_unit
         totals[DECISIONS] += 1.0
+        replaced = self.withdraw(hop, topic) if self.outcomes.solved_above > 0.0 else 0.0
         if expert < 0:
             totals[INVALID] += 1.0
             ends, self.reward = True, public.worst
@@ -106,6 +108,7 @@ class Referrals(Simulation):
             if not self.in_rounds:  # a round counts its loads once all have referred
                 self.capacity.receive(expert)
             ends, self.reward = self.attempt(holder, expert, topic)
+            self.reward -= replaced
         public.record(slot, expert, self.reward)
         public.closed = ends or hop + 2 == public.budget or not self.offer(expert, hop + 1)
         return public.closed
@@ -113,12 +116,22 @@ class Referrals(Simulation):
     def attempt(self, referrer: int, expert: int, topic: int) -> tuple[bool, float]:
         """An expert tries the present task. Returns whether it has solved it, and the reward."""
         totals, (quality, cost) = self.metrics.totals, self.outcomes.attempt(referrer, expert, topic, self.luck)
-        totals[SOLVED] += quality > 0.0
+        solved = quality > self.outcomes.solved_above
+        totals[SOLVED] += solved
         if not self.outcomes.recorded:
-            return quality > 0.0, quality
+            return solved, quality
         totals[QUALITY] += quality
         totals[COST] += cost
-        return quality > 0.0, quality - self.outcomes.cost_weight * cost
+        return solved, quality - self.outcomes.cost_weight * cost
+
+    @separate
+    def withdraw(self, hop: int, topic: int) -> float:
+        """A referral replaces the holder's failed answer. Returns what an earlier step was rewarded for that answer."""
+        if hop == 0 and not self.outcomes.tries_first:
+            return 0.0
+        quality = self.outcomes.attempt(self.chain[max(hop - 1, 0)], self.chain[hop], topic, self.luck)[0]
+        self.metrics.totals[QUALITY] -= quality
+        return quality * (hop > 0)
 
     @separate
     def pause(self) -> bool:

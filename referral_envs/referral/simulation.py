@@ -7,20 +7,23 @@ import numpy as np
 from referral_envs.core.agent import Turn
 from referral_envs.core.config import Run
 from referral_envs.core.metrics import DECISIONS, INVALID, NEVER, REGRET
+from referral_envs.referral.adviser import FAILED, SINGLE, UNTRIED, Adviser
 from referral_envs.referral.arrivals import COST, HOLDOUT, LEARNING, PROBING, QUALITY, SOLVED
 from referral_envs.referral.config import ReferralConfig
 from referral_envs.referral.observation import Observer
 from referral_envs.referral.problem import ReferralProblem
 from referral_envs.referral.public import ReferralState
 from referral_envs.referral.rules import WINDOW, Referrals
+from referral_envs.referral.tables import RecordedConfig
 from referral_envs.toolkit import prefetch, separate
 
 HOLDOUT_TASKS = 20_000
 """How many draws of held-out tasks score a learned policy."""
 PROBES = 9
 """How often an agent is asked for each expert's choice on each topic, so that exploring does not hide its favourite."""
-BEST, MYOPIC, OVERALL = range(3)
-"""An oracle's criteria: for the whole budget, for the next attempt alone, or over all topics."""
+BEST, MYOPIC, OVERALL, BY_TOPIC = range(4)
+"""An oracle's criteria: for the whole budget; for the next attempt alone; over all topics; or topic by topic. With a
+table, the last two go by its estimates, and the first two by the very tasks that are replayed."""
 
 
 class ReferralSimulation(Referrals):
@@ -34,6 +37,7 @@ class ReferralSimulation(Referrals):
     def __init__(self, config: ReferralConfig, run: Run, public: ReferralState) -> None:
         super().__init__(config, run, public)
         self.n_experts, self.observer, self.allowed = config.n_experts, Observer(config), public.action_mask.copy()
+        self.adviser = Adviser.of(config, run.instance, public.links, self.outcomes)
         deciders = (1 if config.router else config.n_experts) * config.has_routes
         self.routes = np.zeros((deciders, config.n_topics, config.n_actions), np.int16)
         """While probing: how often each seat chose each slot for each topic."""
@@ -85,10 +89,14 @@ class ReferralSimulation(Referrals):
                 expert = public.links[public.expert, slot]
                 if criterion == BEST:
                     worth = ahead.worth(public.hop, public.topic, slot, self.capacity.limited)
-                elif criterion == MYOPIC:
-                    worth = self.outcomes.prospect(self.chain, public.hop, public.topic, expert)[0]
-                else:
+                elif self.outcomes.recorded and criterion != MYOPIC:
+                    kind = FAILED if public.hop > 0 or self.outcomes.tries_first else UNTRIED
+                    kind = SINGLE if criterion == OVERALL else kind
+                    worth = self.adviser.score(kind, self.outcomes.version, public.expert, public.topic, slot, expert)
+                elif criterion == OVERALL:
                     worth = ahead.overall[expert]
+                else:
+                    worth = self.outcomes.prospect(self.chain, public.hop, public.topic, expert)[0]
                 best, found = (worth, slot) if worth > best else (best, found)
         return found
 
@@ -106,11 +114,21 @@ class ReferralSimulation(Referrals):
         start = np.maximum(at - WINDOW, 0)
         totals = self.metrics.at(at * self.n_experts)
         recent = (totals - self.metrics.at(start * self.n_experts)) / ((at - start) * self.n_experts)[:, None]
-        reward = recent[:, QUALITY if self.config.is_recorded else SOLVED]
-        curves = {"at": at, "regret": totals[:, REGRET], "accuracy": recent[:, SOLVED], "reward": reward}
-        if self.config.has_costs:
-            curves["cost"] = recent[:, COST]
+        curves = {"at": at, "regret": totals[:, REGRET], **self._per_task(recent.T)}
         return curves | {"decisions": totals[:, DECISIONS], "invalid": totals[:, INVALID]}
+
+    def _per_task(self, means: np.ndarray) -> dict[str, Any]:
+        """The metrics that apply, in the user's units, from the totals' means over some tasks."""
+        config = self.config
+        if not isinstance(config, RecordedConfig):
+            return {"accuracy": means[SOLVED], "reward": means[SOLVED]}
+        found = {"accuracy": means[SOLVED]} if config.has_accuracy else {}
+        found["reward"] = config.results.in_units(means[QUALITY])
+        if config.has_costs:
+            found["cost"] = means[COST]
+        if config.cost_weight:
+            found["net"] = config.results.in_units(means[QUALITY] - self.outcomes.cost_weight * means[COST])
+        return found
 
     @property
     def received(self) -> np.ndarray:
@@ -138,9 +156,8 @@ class ReferralSimulation(Referrals):
                 records.part = 1
                 return self._test(HOLDOUT, HOLDOUT_TASKS)
         elif self.arrivals.stage == HOLDOUT and self._learned is not None:
-            scores = (totals - self._learned[1]) / HOLDOUT_TASKS
-            self._held = {"holdout_reward": scores[QUALITY], "holdout_accuracy": scores[SOLVED]}
-            self._held |= {"holdout_cost": scores[COST]} if self.config.has_costs else {}
+            scores = self._per_task((totals - self._learned[1]) / HOLDOUT_TASKS)
+            self._held = {f"holdout_{name}": scores[name] for name in ("reward", *scores)}
             held, kept = self.config.split()
             self._held |= {"holdout_tasks": held, "holdout_topics": len(records.held_topics) / self.config.n_topics}
             # With a pinned instance all runs have the same split, and say nothing of how another would have come out.

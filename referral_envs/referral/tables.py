@@ -1,14 +1,18 @@
 """The keywords of `ReferralTable-v0` and `ReferralSAT-v0`, whose experts answer as a table recorded."""
 
 import dataclasses
+import functools
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 
 from referral_envs.core.errors import InputError
 from referral_envs.core.settings import Within
-from referral_envs.referral.cells import Cells
+from referral_envs.referral import about
 from referral_envs.referral.config import ReferralConfig
+from referral_envs.routing.logs import levelled
+from referral_envs.routing.means import by_group
+from referral_envs.routing.sample import Sample
 from referral_envs.system.limits import check_memory
 from referral_envs.toolkit import key, words
 
@@ -17,6 +21,7 @@ if TYPE_CHECKING:  # the readers load pandas and networkx, which generated netwo
 
 MAX_PLANNING = 2 * 10**11
 """The most table cells that the oracle may have to add up to plan one network."""
+_READING = ("columns", "cutoff", "topic_pattern", "reward_range", "truth", "topic_weights", "solved_at", "assignment")
 
 
 class RecordedConfig(ReferralConfig):
@@ -37,21 +42,27 @@ class RecordedConfig(ReferralConfig):
             raise InputError("cost_weight needs a cost column in the table")
         self.results, self.live_answer = table, None
         self.expert_names, self.topic_names = table.experts, table.topics
-        k, n_topics = self.n_experts, self.n_topics = len(table.experts), len(table.topics)
-        self.has_costs, self.dearest = table.cost is not None, 0.0 if table.cost is None else float(table.cost.max())
+        self.n_experts, self.n_topics = table.sample.offered.T.shape
+        self.has_costs, self.has_accuracy = table.cost is not None, table.has_accuracy
+        self.reward_unit = abs(table.span)
+        """What a step's reward of 1 is worth in the user's units."""
+        self.dearest = 0.0 if table.cost is None else float(table.cost.max()) / self.reward_unit
+        self.is_cascade = self.budget > 2 or not (self.router or self.always_refer)
         if self.graph is not None:
             self.known_links = named_links(self.graph, self.graph_columns, table.experts)
         elif self.router and self.budget == 2:
-            self.known_links = np.zeros((k, 0), np.int32)
+            self.known_links = np.zeros((self.n_experts, 0), np.int32)
         else:
-            self.known_links = complete_links(k) if complete else None
+            self.known_links = complete_links(self.n_experts) if complete else None
         self.known_expertise = np.zeros((0, 0))
         self.settle()
         self._check_planning(len(table.reward))
-        pair = table.expert.astype(np.int64) * n_topics + table.task_topic[table.task]
-        sums, counts = (np.bincount(pair, weights, k * n_topics) for weights in (table.reward, None))
-        self.known_expertise = (sums / np.maximum(counts, 1)).reshape(k, n_topics)
-        self.cells = Cells.of(table)
+        sample, answers = table.sample, table.sample.answers
+        self.known_expertise = np.ascontiguousarray((by_group(sample).reward * sample.offered).T)
+        rules = [answers.solved_above, *table.reward_range, table.has_accuracy, sample.shared]
+        rows = answers.task, answers.expert, answers.reward, answers.cost, answers.weight, sample.task_group
+        self.content = (sample.correction, np.array(rules), sample.topic_weights, *(x for x in rows if x is not None))
+        """All of the table that a run depends on, where a task's digest finds it."""
 
     def _check_planning(self, n_rows: int) -> None:
         check_memory(*self.footprint())
@@ -66,52 +77,43 @@ class RecordedConfig(ReferralConfig):
 
     def footprint(self) -> tuple[float, str]:
         needed, sizes = super().footprint()
-        cache = 24 * self.n_experts * self.n_cached_chains()
-        return needed + cache + 32 * len(self.results.reward) + (self.budget > 2) * 2**24, sizes
+        cache = 32 * self.n_experts * self.n_cached_chains()
+        return needed + cache + 96 * len(self.results.reward) + (self.budget > 2) * 2**24, sizes
 
     def n_cached_chains(self) -> int:
         degree = 16 if self.known_links is None else max(self.known_links.shape[1], 1)
         conditions = self.budget - 1 - (self.always_refer or self.router)
         chains = self.n_topics * (1 + (self.n_experts * degree ** (conditions - 1) if conditions else 0))
-        return 1 << max(4, min(4 * chains, 2**14, 2**24 // (24 * self.n_experts)).bit_length() - 1)
+        return 1 << max(4, min(4 * chains, 2**14, 2**24 // (32 * self.n_experts)).bit_length() - 1)
 
-    def split_table(self, instance: int) -> tuple[Cells, np.ndarray]:
-        table = self.results
-        if table.has_tasks or not self.holdout:
-            return self.cells, self._held(table.task_topic, instance)
-        # With no tasks to set aside, each expert's rows on a topic are split instead, into two tasks of that topic.
-        task = 2 * table.task + self._held(self._row_cells(), instance)
-        order = np.argsort(task, kind="stable")
-        kept, task = np.unique(task[order], return_inverse=True)
-        cost = None if table.cost is None else table.cost[order]
-        rows: dict[str, Any] = {
-            "task": task,
-            "expert": table.expert[order],
-            "reward": table.reward[order],
-            "cost": cost,
-        }
-        split = dataclasses.replace(table, task_topic=table.task_topic[kept // 2], **rows)
-        return Cells.of(split), kept % 2 == 1
+    def split_sample(self, instance: int) -> Sample:
+        """The table, with a random share `holdout` of each stratum's tasks set aside."""
+        strata, quota = self._strata
+        held = np.zeros(len(strata), bool)
+        if self.holdout:
+            order = np.lexsort((words(key("holdout", instance), len(strata)), strata))
+            strata = strata[order]
+            held[order] = np.arange(len(strata)) - np.searchsorted(strata, strata) < quota[strata]
+        sample = self.results.sample.split(held)
+        return levelled(sample) if held.any() else sample
 
     def split(self) -> tuple[int, int]:
-        groups = self.results.task_topic if self.results.has_tasks else self._row_cells()
-        held = int(self._quota(groups).sum())
-        return held, len(groups) - held
+        strata, quota = self._strata
+        return int(quota.sum()), len(strata) - int(quota.sum())
 
-    def _row_cells(self) -> np.ndarray:
-        return np.repeat(np.arange(len(self.cells.expert)), np.diff(self.cells.cell_rows))
+    @functools.cached_property
+    def _strata(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each task's stratum, and how many of each are set aside: at least one, if that leaves one to learn on.
 
-    def _quota(self, groups: np.ndarray) -> np.ndarray:
-        """How many of each group are set aside: at least one, if that leaves one to learn on."""
-        sizes = np.bincount(groups)
-        return np.clip(np.floor(self.holdout * sizes + 0.5), self.holdout > 0, np.maximum(sizes - 1, 0))
+        A stratum is a topic or, where experts share no tasks, the tasks that one expert got on it.
+        """
+        sample = self.results.sample
+        strata = sample.task_group if sample.shared else sample.cell_pair[sample.answers.task_cells[:-1]]
+        sizes = np.bincount(strata)
+        return strata, np.clip(np.floor(self.holdout * sizes + 0.5), self.holdout > 0, np.maximum(sizes - 1, 0))
 
-    def _held(self, groups: np.ndarray, instance: int) -> np.ndarray:
-        """A random share `holdout` of each group, as a mask. `groups` ascends."""
-        order = np.lexsort((words(key("holdout", instance), len(groups)), groups))
-        held = np.zeros(len(groups), bool)
-        held[order] = np.arange(len(groups)) - np.searchsorted(groups, groups) < self._quota(groups)[groups]
-        return held
+    def about(self) -> dict[str, Any]:
+        return about.advised(self, self.results) if self.has_routes else {}
 
     def params(self) -> dict[str, Any]:
         return super().params() | {"n_experts": self.n_experts, "n_topics": self.n_topics}
@@ -120,21 +122,29 @@ class RecordedConfig(ReferralConfig):
 class TableConfig(RecordedConfig):
     """`ReferralTable-v0`: the user's own results."""
 
-    private = (*ReferralConfig.private, "table", "columns", "cutoff", "topic_pattern")
+    private = (*ReferralConfig.private, "table", "columns", "cutoff", "topic_pattern", "truth", "topic_weights")
 
     table: Any = None
     columns: Any = None
     cutoff: Annotated[float, Within(0, 1e300, above=True)] | None = None
     topic_pattern: str | None = None
+    reward_range: Any = None
+    truth: Any = None
+    topic_weights: Any = "tasks"
+    solved_at: float | None = None
+    assignment: Literal["random"] | None = None
 
     def prepare(self) -> None:
         from referral_envs.experts.table import read_table
 
         if self.table is None:
             raise InputError("this env needs the keyword table: a file, a DataFrame or an ASlib scenario folder")
-        self.use(
-            read_table(self.table, columns=self.columns, cutoff=self.cutoff, topic_pattern=self.topic_pattern), True
-        )
+        self.use(read_table(self.table, **{name: getattr(self, name) for name in _READING}), True)
+        if self.reward_range is not None:
+            self.reward_range = list(self.results.reward_range)
+
+    def about(self) -> dict[str, Any]:
+        return about.described(self, self.results)
 
 
 class SatConfig(RecordedConfig):
@@ -154,7 +164,7 @@ class SatConfig(RecordedConfig):
 
         if not self.live and (self.cutoff is not None or self.unit != "seconds"):
             raise InputError("cutoff and unit apply to live runs only: set live=True too")
-        self.use(read_table(TABLE), False)
+        self.use(dataclasses.replace(read_table(TABLE), timed=True), False)
         if self.live:
             from referral_envs.experts.sat.live import LiveSolvers
 

@@ -6,14 +6,16 @@ from typing import Any
 import pandas as pd
 
 _PERCENT = ("accuracy", "holdout_accuracy", "optimal_share")
-_LEADING = ("holdout_reward", "holdout_accuracy", "holdout_cost")
+_LEADING = ("holdout_net", "holdout_reward", "holdout_accuracy", "holdout_cost")
 
 
 def number(metric: str, value: float) -> str:
     """A metric's value with the digits that matter."""
     if metric in _PERCENT:
         return f"{100 * value:.2f}"
-    decimals = 3 if metric.endswith("reward") else max(0, 2 - math.floor(math.log10(abs(value)))) if value else 0
+    decimals = max(0, 2 - math.floor(math.log10(abs(value)))) if value else 0
+    if metric.endswith(("reward", "net", "mean")):
+        decimals = min(max(decimals - 1, 3), 6) if abs(value) > 1e-9 else 3
     return f"{value:,.{min(decimals, 12)}f}"
 
 

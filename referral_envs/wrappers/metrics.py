@@ -7,6 +7,7 @@ through any other wrappers and add next to nothing to a step.
 import csv
 import itertools
 import os
+import warnings
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -39,6 +40,10 @@ class _Metric(ForEveryKind):
         self.log_path = None if log_dir is None else _new_file(Path(log_dir), self.key)
         """The CSV file. A name that is taken gets a number, so no earlier log is overwritten."""
         self._countdown = -1 if log_dir is None else _STEPS_PER_WRITE
+        self._prepare()
+
+    def _prepare(self) -> None:
+        """Look at the env, once it is wrapped."""
 
     @property
     def history(self) -> list[dict[str, Any]]:
@@ -57,8 +62,7 @@ class _Metric(ForEveryKind):
     def _start_over(self, rows: Any) -> None:
         self._inner.session.start_over(self._watch)
 
-    @staticmethod
-    def figure(regret: Any, hits: Any, chances: Any) -> Any:
+    def figure(self, regret: Any, hits: Any, chances: Any) -> Any:
         """The metric, from an episode's figures."""
         raise NotImplementedError
 
@@ -226,8 +230,7 @@ class CollectiveRegret(_Metric):
 
     key, columns = "collective_regret", ("regret",)
 
-    @staticmethod
-    def figure(regret: Any, hits: Any, chances: Any) -> Any:
+    def figure(self, regret: Any, hits: Any, chances: Any) -> Any:
         return regret
 
 
@@ -235,14 +238,23 @@ class TaskAccuracy(_Metric):
     """Puts the share of the episode's tasks that were solved in its last `info["task_accuracy"]`.
 
     Bandits and MDPs have no tasks to solve: there it is the share of decisions that were optimal. `history` has the
-    accuracy at checkpoints, and `log_dir` gets it as task_accuracy.csv.
+    accuracy at checkpoints, and `log_dir` gets it as task_accuracy.csv. A table of graded rewards has an accuracy only
+    with `solved_at`.
     """
 
-    key, columns = "task_accuracy", ("accuracy", "reward", "cost", "optimal_share")
+    key, columns = "task_accuracy", ("accuracy", "reward", "cost", "net", "optimal_share")
 
-    @staticmethod
-    def figure(regret: Any, hits: Any, chances: Any) -> Any:
-        return hits / (chances + (chances == 0))
+    def _prepare(self) -> None:
+        self._known = getattr(self._consult("seating")[0][0].config, "has_accuracy", True)
+        if not self._known:
+            warnings.warn(
+                "graded rewards have no accuracy, so task_accuracy is NaN: set the env's keyword solved_at, or read "
+                "the mean reward from this wrapper's history",
+                stacklevel=4,
+            )
+
+    def figure(self, regret: Any, hits: Any, chances: Any) -> Any:
+        return hits / (chances + (chances == 0)) if self._known else hits * np.nan
 
 
 for _metric in (CollectiveRegret, TaskAccuracy):

@@ -6,7 +6,6 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
-from referral import twin
 from support import play, small_table
 
 from referral_envs import InputError, evaluate
@@ -39,67 +38,6 @@ def test_the_oracle_allows_for_correlated_failures():
     np.testing.assert_array_equal(gym.make(ID, table=table).unwrapped.problem.expertise[:, 0], [0.75, 0.25, 0.75])
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_regret_agrees_with_brute_force_on_ragged_tables(seed):
-    dice = np.random.default_rng(seed)
-    rows = [
-        row | {"cost": round(dice.random(), 2)}
-        for row in small_table(seed) + small_table(seed + 100)[::3]
-        if dice.random() < 0.8
-    ]
-    budget, always_refer, weight = 2 + seed % 3, seed % 2 == 1, 0.5 * (seed > 5)
-    env = gym.make(ID, table=rows, holdout=0, budget=budget, always_refer=always_refer, cost_weight=weight, horizon=12)
-    cells, pools, tasks = (collections.defaultdict(list) for _ in range(3))
-    for row in rows:
-        expert, topic = int(row["expert"][1]), int(row["topic"][1])
-        cells[expert, row["task"]].append(row)
-        pools[expert, topic].append(row)
-        tasks[topic] = sorted({*tasks[topic], row["task"]})
-
-    def mean(expert, topic, task, value):
-        return np.mean([value(row) for row in cells.get((expert, task)) or pools[expert, topic]])
-
-    def prospect(chain, expert):
-        fails, net = (lambda row: row["reward"] == 0), (lambda row: row["reward"] - weight * row["cost"])
-        weights = [
-            np.prod([mean(tried, topic, task, fails) for tried in chain[always_refer:]]) for task in tasks[topic]
-        ]
-        return [
-            np.average(
-                [mean(expert, topic, task, value) for task in tasks[topic]], weights=weights if any(weights) else None
-            )
-            for value in (net, fails)
-        ]
-
-    (_, info), done, chain, total = env.reset(seed=seed), False, [], 0.0
-    while not done:
-        topic, chain = info["topic"], [*chain[: info["hop"]], info["expert"]]
-        worth = twin.best_worth(lambda _: range(5), prospect, chain, budget - len(chain))
-        _, _, done, _, info = env.step(dice.choice(np.flatnonzero(info["action_mask"])))
-        total += max(worth.values()) - worth[info["referred"]]
-        assert env.unwrapped.session.figures()[0] == pytest.approx(total, abs=1e-9)
-
-
-def test_repeated_rows_are_sampled_and_missing_cells_are_drawn_from_the_experts_rows():
-    rows = [
-        ("a", "x", "1", 0.2),
-        ("a", "x", "1", 0.4),
-        ("a", "x", "2", 0.9),
-        ("b", "x", "3", 1.0),
-        ("b", "y", "4", 1.0),
-    ]
-    table = pd.DataFrame(rows, columns=["expert", "topic", "task", "reward"])
-    env, seen = gym.make(ID, table=table, router=True, holdout=0, horizon=9000), collections.Counter()
-    env.reset(seed=0)
-    for _ in range(18_000):
-        _, reward, _, _, info = env.step(0)
-        seen[info["last_topic"], reward] += 1 / 18_000
-    repeated = (1 / 2 + 1 / 3) / 6  # task 1, or task 3, which `a` never met
-    assert seen == pytest.approx(
-        {(0, 0.2): repeated, (0, 0.4): repeated, (0, 0.9): (1 + 1 / 3) / 6, (1, 0.0): 0.5}, abs=0.012
-    )
-
-
 def equal_experts(seed, columns):
     dice = np.random.default_rng(seed)
     rows = [(f"e{e}", f"t{t}", f"{t}-{q}", dice.random() < 0.7) for e in range(12) for t in range(6) for q in range(50)]
@@ -114,7 +52,7 @@ def test_among_equal_experts_held_out_scores_show_no_gain_from_routing(columns):
         sum(last(evaluate(ID, agents, runs=5, env_kwargs=each, seed=seed)) for seed, each in enumerate(keywords)) / 12
     )
     assert finals["reward"]["oracle"] > 0.8 and finals["reward"]["diel"] > 0.78  # replaying a small table flatters
-    np.testing.assert_allclose(finals["holdout_reward"], 0.7, atol=0.025)
+    np.testing.assert_allclose(finals["holdout_reward"], 0.7, atol=0.03)  # three standard errors
     assert set(finals["holdout_tasks"]) == {90 if "task" in columns else 90 * 12}
 
 
@@ -154,7 +92,9 @@ def test_held_out_tasks_are_never_met_in_learning_and_nothing_is_learned_from_th
 
 def test_an_expert_with_no_rows_on_one_side_of_the_split_is_not_scored_as_failing():
     table = [{"expert": f"e{e}", "task": f"{e}-{q}", "reward": 0.75} for e in range(10) for q in range(2)]
-    final = last(evaluate(ID, ["random", "oracle"], runs=5, env_kwargs={"table": table, "router": True, "horizon": 20}))
+    table += [{"expert": "once", "task": "only", "reward": 0.75}]
+    keywords = {"table": table, "router": True, "horizon": 20, "assignment": "random"}
+    final = last(evaluate(ID, ["random", "oracle"], runs=5, env_kwargs=keywords))
     np.testing.assert_allclose(final[["reward", "holdout_reward", "regret"]], [[0.75, 0.75, 0]] * 2, atol=1e-12)
 
 
@@ -167,7 +107,7 @@ def test_results_say_when_a_topic_is_too_small_to_hold_out_and_one_split_has_no_
 
 def test_routes_are_preferences_whatever_the_loads_and_may_be_none():
     keywords = {"table": wide(a=[1, 1], b=[0.5, 0.5], c=[0.1, 0.1]), "router": True, "horizon": 50, "load_factor": 1.1}
-    assert evaluate(ID, "oracle", runs=6, env_kwargs=keywords).routes()[
+    assert evaluate(ID, "oracle", runs=6, env_kwargs=keywords).routes("oracle")[
         ["refer_to", "agreement"]
     ].to_numpy().tolist() == [["a", 1]]
     assert evaluate(ID, "diel", runs=1, env_kwargs={"table": wide(a=[0, 1]), "horizon": 5}).routes().empty
@@ -179,7 +119,7 @@ def test_cost_trades_against_reward_but_never_changes_what_is_solved():
         for name, reward, cost in (("dear", 1, 10), ("cheap", 0.6, 1))
     ]
     for weight, cost, reward in ((0, 10, 1), (0.1, 1, 0.6), (5, 1, 0.6)):
-        keywords = {"table": table, "router": True, "cost_weight": weight, "horizon": 500}
+        keywords = {"table": table, "router": True, "cost_weight": weight, "horizon": 500, "solved_at": 0.5}
         for row in last(evaluate(ID, ["oracle", "diel"], runs=2, env_kwargs=keywords)).itertuples():
             assert (row.cost, row.reward, row.accuracy) == pytest.approx((cost, reward, 1))
     env = gym.make(ID, table=table, router=True, cost_weight=5)

@@ -1,0 +1,133 @@
+"""What results keep of a table: the advice with its evidence, and in words what the figures assume."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from referral_envs.referral.config import ReferralConfig
+from referral_envs.routing.advice import Advice
+from referral_envs.routing.means import by_group
+from referral_envs.routing.routes import differ, differ_anywhere, routes
+
+if TYPE_CHECKING:
+    from referral_envs.experts.table import ResultTable
+
+_ALIKE = "The experts cannot be told apart: they differ by no more than chance would have it. More tasks might tell."
+_WEIGHTS = {"tasks": "by their numbers of tasks", "equal": "equally", "given": "as topic_weights says"}
+_CORRECTIONS = {
+    "none": "On each topic the experts met the same tasks, so their means need no correction.",
+    "difficulty": "The experts share only some tasks, so their means allow for each task's difficulty.",
+    "propensity": "This is a log: each row is weighted by 1 / its propensity, so that all experts face the same tasks.",
+    "random": "Tasks went to experts at random, as assignment says, so their means need no correction.",
+    "assumed": "No tasks are named. The experts have equally many rows, and are taken to have met the same tasks.",
+}
+
+
+def described(config: ReferralConfig, table: "ResultTable") -> dict[str, Any]:
+    """All that is kept of a user's table."""
+    advice = Advice(table.sample, config.cost_weight / abs(table.span))
+    about = advised(config, table, advice) | {
+        "reward_range": list(table.reward_range),
+        "experts": _plain(table.means()),
+    }
+    return about | {"notes": [*_notes(config, table, advice), *[_ALIKE] * (not about["told_apart"])]}
+
+
+def advised(config: ReferralConfig, table: "ResultTable", advice: Advice | None = None) -> dict[str, Any]:
+    """The columns of `Results.routes`, in the user's units, and whether the experts can be told apart."""
+    advice = advice or Advice(table.sample, config.cost_weight / abs(table.span))
+    links = np.arange(config.n_experts)[None] if config.router else config.known_links
+    assert links is not None
+    links = links if links.size else np.full((len(links), 1), -1)
+    untried = config.router or config.always_refer
+    options = advice.among(links) if untried else advice.after_failure(links)
+    apart = config.n_experts == 1 or differ(advice.by_topic(), advice.cost_weight)
+    apart = apart or (not untried and differ_anywhere(options, advice.cost_weight))
+    found = routes(options, links, advice.cost_weight)
+    seats, names = np.array(config.seat_names, object), np.array([*table.experts, None], object)
+    low, high = np.sort(table.in_units(np.array([found.reward_low, found.reward_high])), axis=0)
+    columns = {
+        "expert": seats[found.referrer + config.n_experts * config.router],
+        "topic": np.array(table.topics, object)[found.topic],
+        "refer_to": names[found.expert],
+        "agreement": found.agreement,
+        "rows": found.rows,
+        "mean": table.in_units(found.reward),
+        "mean_low": low,
+        "mean_high": high,
+    }
+    columns |= {"cost": found.cost} if config.has_costs else {}
+    columns |= {"net": table.in_units(found.reward - advice.cost_weight * found.cost)} if config.cost_weight else {}
+    runner_up = {"runner_up": names[found.runner_up], "runner_up_mean": table.in_units(found.runner_up_reward)}
+    clear = found.clear & (apart | (found.runner_up < 0))
+    return {"routes": _plain(columns | runner_up | {"clear": clear}), "told_apart": apart}
+
+
+def _plain(columns: Any) -> dict[str, list[Any]]:
+    """Columns as JSON, with null for NaN."""
+    return {name: [cell if cell == cell else None for cell in values.tolist()] for name, values in columns.items()}
+
+
+def _notes(config: ReferralConfig, table: "ResultTable", advice: Advice) -> Iterator[str]:
+    """The heading of the results."""
+    yield from table.reading
+    yield from _protocol(config, table, advice)
+    if len(table.topics) > 1:
+        yield f"Topics count {_WEIGHTS[table.weighting]}."
+    yield _CORRECTIONS[table.sample.correction]
+    yield from _units(config, table)
+    for mask, text in (
+        (advice.means.rows == 0, "Never chosen where they have no rows"),
+        (advice.means.rows > 0, "Never chosen where their few rows cannot be compared with the others'"),
+    ):
+        pairs = np.argwhere(mask & ~table.sample.offered)
+        if len(pairs):
+            names = [f"{table.experts[expert]} on {table.topics[topic]}" for topic, expert in pairs[:3]]
+            yield f"{text}: {_listed(names, len(pairs))}."
+
+
+def _protocol(config: ReferralConfig, table: "ResultTable", advice: Advice) -> Iterator[str]:
+    tries_first = not (config.router or config.always_refer)
+    tries = config.budget - (not tries_first)
+    start = "a random expert tries each task first" if tries_first else "a dispatcher chooses who tries each task"
+    start = "a random expert passes each task on untried" if config.always_refer and not config.router else start
+    if tries == 1:
+        yield f"One try: {start}, and the first answer stands."
+        return
+    answers, sample = table.sample.answers, table.sample
+    if table.has_accuracy:
+        solved = replace(answers, reward=(answers.reward > answers.solved_above).astype(float))
+        sample = replace(sample, answers=solved)
+    first = by_group(sample).reward * sample.offered
+    first = first.mean(axis=1) if tries_first else first[np.arange(len(first)), advice.by_topic().score.argmax(axis=1)]
+    value = sample.topic_weights @ first
+    figure = f"accuracy would be {value:.1%}" if table.has_accuracy else f"reward would be {table.in_units(value):.3g}"
+    yield f"A cascade: {start}, and a failed task is referred on, for up to {tries} tries in all."
+    yield (
+        "That assumes a perfect checker, which catches every failure at no cost. If no failure were ever caught, "
+        f"{'' if tries_first else 'with the advised expert asked first, '}{figure}."
+    )
+    if not sample.shared:
+        yield "The rows do not show who fails the same tasks, so failures are taken as independent. That flatters a cascade."
+
+
+def _units(config: ReferralConfig, table: "ResultTable") -> Iterator[str]:
+    worst, best = table.reward_range
+    if (worst, best) != (0, 1):
+        yield f"Rewards run from {worst:g}, the worst, to {best:g}, the best."
+    if table.solved_at is not None:
+        yield f"A reward of {table.solved_at:g} or {'more' if best > worst else 'less'} counts as solved."
+    elif not table.has_accuracy:
+        cascade = config.budget > 2 or not (config.router or config.always_refer)
+        yield (
+            "Rewards are graded, so there is no accuracy: set solved_at to say which count as solved."
+            + f" Until then only a reward of {worst:g} is a failure." * cascade
+        )
+    if config.cost_weight:
+        yield f"net = reward {'−' if best > worst else '+'} {config.cost_weight:g} × cost, and choices go by it."
+
+
+def _listed(names: Sequence[str], count: int) -> str:
+    return ", ".join(names) + f" and {count - len(names):,} more" * (count > len(names))

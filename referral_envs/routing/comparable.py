@@ -1,0 +1,155 @@
+"""Whether a table's experts met tasks that can be compared. If they did not, plain means mislead, so it is refused."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from referral_envs.core.errors import InputError
+from referral_envs.routing.logs import unseen
+from referral_envs.routing.sample import Answers, Correction, Sample
+
+FEW = 10
+"""So few rows decide nothing. An expert who has fewer, and cannot be compared, is left out and the table accepted."""
+MOST_UNSEEN = 0.1
+"""The largest share of a log's tasks that may have had no chance of reaching an expert."""
+_WAY_ON = (
+    "Add a propensity column, with the chance that each row's task had of going to its expert; or, if tasks went to "
+    'experts at random, set assignment="random"'
+)
+
+
+def comparable(
+    answers: Answers,
+    task_topic: np.ndarray,
+    experts: Sequence[str],
+    topics: Sequence[str],
+    has_tasks: bool,
+    at_random: bool,
+) -> Sample:
+    """The sample with the correction that it needs, and topics weighted by their tasks.
+
+    Without `has_tasks`, each topic has one task that holds all of its rows. In the sample each row is then a task.
+    """
+    if not has_tasks:
+        task_topic, answers = task_topic[answers.task], replace(answers, task=np.arange(len(answers.task)))
+    everyone = np.ones((len(topics), len(experts)), bool)
+    sample = Sample(answers, task_topic, np.ones(len(task_topic)), everyone, np.ones(len(topics)), "none", has_tasks)
+    sizes = sample.group_totals()
+    if has_tasks and answers.weight is None and len(answers.cell_rows) - 1 == len(task_topic) * len(experts):
+        return replace(sample, topic_weights=sizes[:, 0] / len(task_topic))
+
+    met = sample.totals()
+    offered = met > 0
+    arrivals = np.bincount(answers.task) if len(answers.cell_task) < len(answers.task) else sample.arrivals
+    as_log = replace(sample, offered=offered, arrivals=arrivals, shared=False)
+    if answers.weight is not None:
+        sample = replace(as_log, correction="propensity", offered=_overlapping(as_log, experts))
+    elif not has_tasks:
+        sample = replace(as_log, correction="random" if at_random else "assumed")
+        if not at_random:
+            _check_balance(met, experts, topics)
+            return replace(sample, topic_weights=met.max(axis=1) / met.max(axis=1).sum())
+    else:
+        complete = (met == sizes)[offered].all()
+        apart = np.zeros_like(offered) if complete else _unlinked(sample, met)
+        fits = _is_slight(apart, met) and _has_rivals(offered & ~apart)
+        if fits:
+            correction: Correction = "none" if complete else "random" if at_random else "difficulty"
+            sample = replace(sample, correction=correction, offered=offered if at_random else offered & ~apart)
+        elif at_random:
+            sample = replace(as_log, correction="random")
+        else:
+            topic, expert = divmod(int(np.argmax(met * (apart if apart.any() else offered))), len(experts))
+            where = f" on {topics[topic]!r}" * (len(topics) > 1)
+            raise InputError(
+                f"the experts did not meet comparable tasks: {experts[expert]!r} shares too few of its "
+                f"{met[topic, expert]:,} tasks{where} with the others, so its mean may only show how hard they were. "
+                + _WAY_ON
+            )
+    sizes = sample.group_totals(sample.arrivals)[:, 0]
+    return replace(sample, topic_weights=sizes / sizes.sum())
+
+
+def _overlapping(log: Sample, experts: Sequence[str]) -> np.ndarray:
+    """Who is offered where, once those are left out whose rows cannot stand for the tasks that they did not get."""
+    answers = log.answers
+    assert answers.weight is not None
+    rows = log.totals(np.diff(answers.cell_rows))
+    total, squares = (log.totals(answers.cell_sums(values)).sum(axis=0) for values in (1.0, answers.weight))
+    arrived = log.group_totals(log.arrivals)
+    reached, worth = (arrived * log.offered).sum(axis=0), total**2 / squares
+    fair_share = (arrived * log.offered / log.offered.sum(axis=1, keepdims=True)).sum(axis=0)
+    blind = unseen(total, squares - total, reached) > MOST_UNSEEN
+    starved = worth < np.minimum(fair_share / 100, 100)
+    apart = log.offered & (blind | starved)
+    if _is_slight(apart, rows) and _has_rivals(log.offered & ~apart) and (log.offered & ~apart).any(axis=1).all():
+        return log.offered & ~apart
+    expert = int(np.argmax((rows * apart).sum(axis=0)))
+    name, count = repr(experts[expert]), int(rows[:, expert].sum())
+    if not apart.any():
+        cause = "no topic ever went to more than one expert"
+    elif blind[expert]:
+        share = total[expert] / reached[expert]
+        cause = f"by their propensities, the {count:,} rows of {name} stand for only {share:.0%} of the tasks"
+    else:
+        cause = f"the {count:,} rows of {name} are worth {worth[expert]:.0f} of the log's {reached[expert]:,.0f} tasks"
+    raise InputError(
+        f"the log has too little overlap to compare its experts: {cause}. Log more tasks, with a fair chance for each "
+        "to go to any expert, or try the experts on the same tasks"
+    )
+
+
+def _unlinked(sample: Sample, met: np.ndarray) -> np.ndarray:
+    """Topics × experts: who is not tied to the bulk of a topic's rows by enough shared tasks.
+
+    Experts who share many tasks form a *camp*, and camps that share any form a *circle*. The bulk is the largest camp of
+    the largest circle. Another camp of that circle is tied if it shares many tasks with outsiders, or half of its own.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    def largest(labels: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        sizes = np.bincount(labels.ravel(), cells.ravel())[labels]
+        return labels == np.take_along_axis(labels, sizes.argmax(axis=1)[:, None], axis=1)
+
+    task, pair = sample.answers.cell_task, sample.cell_pair
+    follows = np.flatnonzero(task[1:] == task[:-1])
+    ends = pair[follows], pair[follows + 1]
+    shared = coo_array((np.ones(len(follows), np.int32), ends), shape=(met.size, met.size)).tocsr()
+    camp, circle = (connected_components(shared >= n, directed=False)[1].reshape(met.shape) for n in (FEW, 1))
+    is_mixed = np.zeros(len(sample.task_group), bool)
+    is_mixed[task[follows[camp.ravel()[ends[0]] != camp.ravel()[ends[1]]]]] = True
+    outside = np.unique((task[is_mixed[task]].astype(np.int64) * met.size) + camp.ravel()[pair[is_mixed[task]]])
+    tied = np.bincount(outside % met.size, minlength=met.size)[camp] >= np.minimum(FEW, met / 2)
+    inside = largest(circle, met)
+    return (met > 0) & ~(inside & (tied | largest(camp, met * inside)))
+
+
+def _is_slight(apart: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether what cannot be compared is little enough to leave out."""
+    lost = rows[apart]
+    return bool(lost.max(initial=0) < FEW and lost.sum() <= rows.sum() / 10 and 2 * len(lost) < (rows > 0).sum())
+
+
+def _has_rivals(offered: np.ndarray) -> bool:
+    return offered.shape[1] == 1 or bool((offered.sum(axis=1) > 1).any())
+
+
+def _check_balance(rows: np.ndarray, experts: Sequence[str], topics: Sequence[str]) -> None:
+    """With no tasks named, only equal numbers of rows speak for a test that all the experts took."""
+    short = np.where(rows > 0, rows.max(axis=1, keepdims=True) - rows, 0)
+    if short.any():
+        topic, fewest = divmod(int(short.argmax()), len(experts))
+        most, where = int(rows[topic].argmax()), f" on {topics[topic]!r}" * (len(topics) > 1)
+        cause = (
+            f"{experts[most]!r} has {rows[topic, most]:,} rows{where} and {experts[fewest]!r} {rows[topic, fewest]:,}"
+        )
+    elif not _has_rivals(rows > 0):
+        cause = "no two have rows on the same topic"
+    else:
+        return
+    raise InputError(
+        f"nothing shows that the experts met comparable tasks: the table has no task column, and {cause}. "
+        f'Name the tasks\' column with columns={{"task": ...}}. Or: {_WAY_ON[0].lower()}{_WAY_ON[1:]}'
+    )
