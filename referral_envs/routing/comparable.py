@@ -63,9 +63,8 @@ def comparable(
             topic, expert = divmod(int(np.argmax(met * (apart if apart.any() else offered))), len(experts))
             where = f" on {topics[topic]!r}" * (len(topics) > 1)
             raise InputError(
-                f"the experts did not meet comparable tasks: {experts[expert]!r} shares too few of its "
-                f"{met[topic, expert]:,} tasks{where} with the others, so its mean may only show how hard they were. "
-                + _WAY_ON
+                f"the experts did not meet comparable tasks: {experts[expert]!r} shares too few tasks{where} with the "
+                f"others (it has {met[topic, expert]:,}), so its mean may only show how hard they were. " + _WAY_ON
             )
     sizes = sample.group_totals(sample.arrivals)[:, 0]
     return replace(sample, topic_weights=sizes / sizes.sum())
@@ -83,8 +82,9 @@ def _overlapping(log: Sample, experts: Sequence[str]) -> np.ndarray:
     blind = unseen(total, squares - total, reached) > MOST_UNSEEN
     starved = worth < np.minimum(fair_share / 100, 100)
     apart = log.offered & (blind | starved)
-    if _is_slight(apart, rows) and _has_rivals(log.offered & ~apart) and (log.offered & ~apart).any(axis=1).all():
-        return log.offered & ~apart
+    left = log.offered & ~apart
+    if _is_slight(apart, rows) and _has_rivals(left) and left.any(axis=1).all():
+        return left
     expert = int(np.argmax((rows * apart).sum(axis=0)))
     name, count = repr(experts[expert]), int(rows[:, expert].sum())
     if not apart.any():
@@ -129,7 +129,8 @@ def _unlinked(sample: Sample, met: np.ndarray) -> np.ndarray:
 def _is_slight(apart: np.ndarray, rows: np.ndarray) -> bool:
     """Whether what cannot be compared is little enough to leave out."""
     lost = rows[apart]
-    return bool(lost.max(initial=0) < FEW and lost.sum() <= rows.sum() / 10 and 2 * len(lost) < (rows > 0).sum())
+    scattered = lost.max(initial=0) < FEW and lost.sum() <= rows.sum() / 10 and 2 * len(lost) < (rows > 0).sum()
+    return bool(lost.sum() < FEW or scattered)
 
 
 def _has_rivals(offered: np.ndarray) -> bool:
