@@ -1,57 +1,102 @@
-"""An ASlib scenario folder (Bischl et al., 2016) as a tidy table."""
+"""An ASlib scenario folder (Bischl et al., 2016; github.com/coseal/aslib-spec) as a tidy table."""
 
+import os
 import re
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
 
 from referral_envs.core.errors import InputError
-from referral_envs.experts.layout import Wanted
-from referral_envs.readers.columns import Column, sheet_columns
-from referral_envs.readers.sheets import Sheet, fold, is_number, open_text, reading
+from referral_envs.experts.roles import Wanted
+from referral_envs.experts.scores import Scale
+from referral_envs.readers.arff import read_arff
+from referral_envs.readers.columns import Column, to_numbers
+from referral_envs.readers.files import as_path, kind, open_text, reading
+from referral_envs.readers.words import fold
 
 RUNS = "algorithm_runs.arff"
 
 
-def read_scenario(path: Path, cutoff: float | None) -> tuple[list[Column], Wanted, float | None]:
-    """The runs, which of their columns is which, and the cutoff. `path` is the folder, or its file of runs."""
-    runs = path / RUNS if path.is_dir() else path
-    if path.is_dir() and not runs.exists():
-        raise InputError(f"{path} is a folder with no {RUNS}; give a table's file or an ASlib scenario")
-    table = _read_arff(runs)
-    about, description = runs.with_name("description.txt"), ""
-    if about.exists():
-        with reading(about), open_text(about) as file:
-            description = file.read()
-
-    def first(key: str) -> str:
-        """A key's value, or the first of its list."""
-        match = re.search(rf"^{key} *:(?:\s*- | *\[?) *['\"]?([^'\"\n,\]#]*)", description, re.MULTILINE)
-        return match[1].strip() if match else ""
-
-    measures = [str(c.name) for c in table if fold(str(c.name)) not in ("instanceid", "repetition", "algorithm")]
-    measure = first("performance_measures")
-    if measures and fold(measure) not in map(fold, measures):
-        measure = measures[0]
-    wanted: Wanted = {"expert": "algorithm", "task": "instance_id", "runstatus": "runstatus"}
-    if first("performance_type") == "solution_quality":
-        if first("maximize").lower() not in ("true", "yes"):
-            raise InputError(f"{about}: {measure!r} is a quality to minimise, which is neither a reward nor a run time")
-        return table, wanted | {"reward": measure}, cutoff
-    if cutoff is None:
-        stated = first("algorithm_cutoff_time")
-        if not is_number(stated) or not 0 < (cutoff := float(stated)) < float("inf"):
-            raise InputError(f"{about} gives no algorithm_cutoff_time, so the keyword cutoff is needed")
-    return table, wanted | {"runtime": measure}, cutoff
+def find_runs(source: Any) -> Path | None:
+    """The file of runs, if `source` is a scenario's folder or that file."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    path = as_path(source)
+    if os.path.exists(path / "description.txt") and not os.path.exists(path / RUNS) and any(path.glob("*.arff")):
+        raise InputError(f"{path} is an ASlib scenario with no {RUNS}")
+    return path if kind(path) == ".arff" else path / RUNS if os.path.exists(path / RUNS) else None
 
 
-def _read_arff(path: Path) -> list[Column]:
-    names = []
-    with reading(path), open_text(path) as file:
-        for number, line in enumerate(file, 1):
-            if match := re.match(r"""\s*@attribute\s+('.+?'|".+?"|\S+)""", line, re.IGNORECASE):
-                names.append(match[1].strip("'\""))
-            elif names and line.strip().lower() == "@data":
-                quote = '"' if re.search(r'(^|,) *"', "".join(islice(file, 1000)), re.MULTILINE) else "'"
-                sheet = Sheet(path, ",", comments=r"^\s*[%@].*", quote=quote, escape="\\")
-                return sheet_columns(sheet, (number, names))
-    raise InputError(f"{path} is not an ARFF file: it has no @ATTRIBUTE lines followed by @DATA")
+def read_description(path: Path) -> dict[str, Any]:
+    """A scenario's description.txt, with every value as text. It is empty if there is no such file."""
+    if not path.exists():
+        return {}
+    with reading(path, yaml.YAMLError), open_text(path) as file:
+        # ASlib writes ? for a limit that was not set, and YAML needs it quoted.
+        description = yaml.load(re.sub(r"(?m)(: +)\?(?=\s*$| +#)", r"\1'?'", file.read()), yaml.BaseLoader) or {}
+    if not isinstance(description, dict):
+        raise InputError(f"{path} must hold lines such as 'performance_measures: [runtime]'")
+    return description
+
+
+def read_scenario(runs: Path, wanted: Wanted, scale: Scale) -> tuple[list[Column], Wanted, Scale]:
+    """The runs, with `wanted` and `scale` as the description completes them. `wanted` may name the measure to use."""
+    table, about = read_arff(runs), runs.with_name("description.txt")
+    description = read_description(about)
+
+    def entries(key: str) -> list[str]:
+        value = description.get(key, [])
+        return [str(entry).strip().lower() for entry in (value.split(",") if isinstance(value, str) else value)]
+
+    bookkeeping = ("instanceid", "repetition", "algorithm", "runstatus")
+    measures = {name: column for column in table if (name := fold(str(column.name))) not in bookkeeping}
+    listed = [fold(name) for name in entries("performance_measures")]
+    asked = wanted.get("runtime") or wanted.get("reward")
+    name = fold(asked) if asked else next((name for name in [*listed[:1], *measures] if name in measures), "")
+    if name not in measures:
+        choices = ", ".join(str(column.name) for column in measures.values()) or "none"
+        raise InputError(f"{runs} has no measure {asked or ''!r}; it has {choices}")
+    at = listed.index(name) if name in listed else list(measures).index(name)
+    kinds, directions = entries("performance_type")[at : at + 1], entries("maximize")[at : at + 1]
+    if not {*kinds} <= {"runtime", "solution_quality"} or not {*directions} <= {"true", "false", "yes", "no"}:
+        raise InputError(f"{about}: performance_type must be runtime or solution_quality, and maximize true or false")
+    maximize = bool({*directions} & {"true", "yes"})
+
+    usual: Wanted = {"expert": "algorithm", "task": "instance_id", "runstatus": "runstatus"}
+    usual |= {role: column for role, column in wanted.items() if role not in ("reward", "runtime")}
+    measure = measures[name]
+    timed = kinds == ["runtime"] and not maximize if kinds else not wanted.get("reward")
+    if timed or (wanted.get("runtime") and scale.cutoff):
+        cutoff = scale.cutoff or _stated_cutoff(description, about)
+        return table, usual | {"runtime": str(measure.name)}, replace(scale, cutoff=cutoff)
+    if scale.ends is None and not scale.cutoff:
+        if kinds and not directions:
+            raise InputError(
+                f"{about} does not say whether to maximize {measure.name!r}; set reward_range=[worst, best]"
+            )
+        ends = _range(measure)
+        scale = replace(scale, ends=ends if maximize or not directions else ends[::-1])
+    elif scale.ends and directions and maximize != (scale.ends[1] > scale.ends[0]):
+        better = "higher" if maximize else "lower"
+        raise InputError(f"reward_range is [worst, best], and {about} says that a {better} {measure.name!r} is better")
+    return table, usual | {"reward": str(measure.name)}, scale
+
+
+def _stated_cutoff(description: dict[str, Any], about: Path) -> float:
+    stated = str(description.get("algorithm_cutoff_time"))
+    if not re.fullmatch(r"[0-9]+\.?[0-9]*([eE]\+?[0-9]{1,2})?", stated) or not float(stated):
+        raise InputError(f"{about} gives no algorithm_cutoff_time, so the keyword cutoff is needed")
+    return float(stated)
+
+
+def _range(measure: Column) -> tuple[float, float]:
+    """A quality has no stated range: it is [0, 1] if that holds every value, and else what the values span."""
+    [values] = to_numbers([measure])
+    values = values[np.isfinite(values)]
+    if ((values >= 0) & (values <= 1)).all():
+        return 0.0, 1.0
+    low, high = float(values.min()), float(values.max())
+    return (low, high) if low < high else (low - abs(low), high + abs(high))

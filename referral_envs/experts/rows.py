@@ -1,44 +1,33 @@
 """The rows of a user's table of results, as they were written. `table.py` says what they mean."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from referral_envs.core.errors import InputError
-from referral_envs.experts.aslib import read_scenario
-from referral_envs.experts.layout import TableLayout, Wanted, find_header, find_layout, not_wide, parse_columns
-from referral_envs.readers.columns import BOOLEANS, Column, encode, frame_columns, sheet_columns, to_numbers
-from referral_envs.readers.sheets import (
-    HEAD,
-    MISSING,
-    SUMMARIES,
-    Sheet,
-    as_path,
-    check_size,
-    is_number,
-    kind,
-    read_json,
-    reading,
-)
-
-STATUSES = ("ok", "timeout", "memout", "not_applicable", "crash", "other")
-Floats = NDArray[np.float64]
-Names = tuple[pa.Array, NDArray[np.int32]]  # distinct and sorted, and each row's place among them
+from referral_envs.core.errors import InputError, unknown
+from referral_envs.experts import scores
+from referral_envs.experts.answers import mark_answers
+from referral_envs.experts.aslib import find_runs, read_scenario
+from referral_envs.experts.layout import find_layout
+from referral_envs.experts.names import RowNames, compile_pattern, number_rows, read_names
+from referral_envs.experts.roles import TableLayout, Wanted, known_names, matching, parse_columns
+from referral_envs.experts.scores import FAILED, FINISHED, PENDING, Scale
+from referral_envs.experts.wide import check_cells
+from referral_envs.readers.columns import Floats, Names, encode
+from referral_envs.readers.files import as_path, reading
+from referral_envs.readers.tables import Table, read_columns
+from referral_envs.readers.words import fold
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Results in an order that owes nothing to the file's: rows ascend by (task, expert, reward, cost).
+    """Results in an order that owes nothing to the file's: rows ascend by (task, expert, reward, cost, propensity).
 
     Repeated rows are kept, and a missing cell has no row. Without `has_tasks`, each topic has one task, named as the
     topic, that holds all of its rows.
@@ -68,187 +57,116 @@ def read_rows(
     reward_range: Sequence[float] | None = None,
     truth: Any = None,
 ) -> Rows:
-    """Read a tidy or wide table from a file, an ASlib scenario folder, a DataFrame, records or a dict of columns.
+    """Read a tidy or wide table. docs/data-formats.md describes the sources and the keywords."""
+    pattern, scale = compile_pattern(topic_pattern), scores.parse_scale(cutoff, reward_range)
+    table, wanted, scale = _load(source, parse_columns(columns) | ({"topic": None} if pattern else {}), scale, truth)
+    layout = find_layout(table, wanted, scale, has_truth=truth is not None)
+    for column in [] if wanted.get("expert") else layout.columns("expert", "topic", "task"):
+        column.refuse_summary()
+    names, notes = read_names(layout, pattern)
+    if "propensity" not in wanted and matching("probability", layout.columns("propensity")) and names.is_full():
+        del layout.roles["propensity"]  # no task was given out by chance, so this is more likely a confidence
+    if layout.is_wide and not wanted.get("expert") and truth is None and "truth" not in layout.roles:
+        check_cells(layout.results, names.task, timed=bool(scale.cutoff))
 
-    `columns` maps our column names to the table's. With `cutoff` the results are run times, and the reward is
-    max(0, 1 − runtime / cutoff). The one group of `topic_pattern` takes the topic from the task's name.
-    """
-    if cutoff is not None and (isinstance(cutoff, bool) or not isinstance(cutoff, Real) or not 0 < cutoff < 1e300):
-        raise InputError(f"cutoff must be a number above 0, not {cutoff!r}")
-    pattern = _compile(topic_pattern)
-    table, wanted, cutoff, separator = _load(source, parse_columns(columns), cutoff)
-    if not table or not len(table[0].rows):
-        raise InputError(f"{table[0].source if table else 'the table'} has no rows of results")
-    wanted |= {"topic": wanted.get("topic")} if pattern else {}
-    layout = find_layout(table, wanted, cutoff is not None, truth is not None)
-    roles, cost, propensity = layout.roles, None, None
-    worst, best = map(float, reward_range or (0, 1))
-    used = {id(c): role for role, c in roles.items()} | {id(c): "expert" for c in layout.wide}
-    shown = ("Columns: " + ", ".join(f"{c.name} ({used.get(id(c), 'ignored')})" for c in table),)
-    tasks = roles["task"].names() if "task" in roles else None
-    topics = _topics(layout, tasks, pattern, len(table[0].rows))
-    if layout.wide:
-        layout.wide.sort(key=lambda column: column.name)
-        grid = _wide_rewards(layout, tasks, cutoff, separator, guessed=not wanted.get("expert"))
-        if tasks is None and len(grid) > len(topics[0]):
-            tasks = _number_rows(grid, topics[1])
-        row, column = np.nonzero(~np.isnan(grid))
-        with reading(table[0].source):
-            experts, place = encode(pa.array([c.name for c in layout.wide]))
-        expert, reward = place[column], grid[row, column]
-        topics, tasks = (topics[0], topics[1][row]), tasks and (tasks[0], tasks[1][row])
-    else:
-        experts, expert = roles["expert"].names()
-        if truth is None:
-            reward = _tidy_rewards(roles, cutoff, separator, worst, best)
-        else:
-            keys, right = _load(truth, {}, None)[0]
-            answer = right.text.take(pc.index_in(roles["task"].text, keys.text.combine_chunks()))
-            reward = np.asarray(pc.equal(roles["answer"].text, answer), float)
-        if "propensity" in roles:
-            [propensity] = to_numbers([roles["propensity"]], separator)
-            roles["propensity"].refuse(~((propensity > 0) & (propensity <= 1)), "is not a chance in (0, 1]")
-        if "cost" in roles:
-            cost = to_numbers([roles["cost"]], separator)[0] + 0.0
-            roles["cost"].refuse(~(np.isfinite(cost) & (cost >= 0)), "is not a finite cost of at least 0")
-    del table, layout, roles  # the text is no longer needed, and is most of the memory
+    grid, left_out = _rewards(layout, names, scale, truth, wanted)
+    found = ~np.isnan(grid)
+    if not found.any():
+        raise InputError(f"{layout.results[0].source} has no results: every one is empty or still to come")
+    numbers = {"reward": grid}
+    if layout.costs:
+        numbers["cost"] = scores.read_costs(layout.costs, found)
+    if "propensity" in layout.roles:
+        numbers["propensity"] = scores.read_propensities(layout.roles["propensity"], found)
+    if layout.is_wide:
+        names = _unstack(layout, names, numbers, found)
+    elif not found.all():
+        names = names.select(found[:, 0])
+    lines = (*layout.describe(table), *notes, *left_out)
+    del table, layout, grid  # the text is no longer needed, and is most of the memory
     pa.default_memory_pool().release_unused()
+    numbers = {name: values[found] for name, values in numbers.items()}
+    return _sorted_rows(names, numbers, scale, lines)
 
-    task_names, named = tasks or topics
-    pairs, task = np.unique(topics[1].astype(np.int64) * len(task_names) + named, return_inverse=True)
-    present, task_topic = np.unique(pairs // len(task_names), return_inverse=True)
-    order = _order(task * len(experts) + expert, reward, cost)
+
+def _load(source: Any, wanted: Wanted, scale: Scale, truth: Any) -> tuple[Table, Wanted, Scale]:
+    """The table, and the keywords as it completes them."""
+    if runs := find_runs(source):
+        columns, wanted, scale = read_scenario(runs, wanted, scale)
+        table = Table(columns)
+    else:
+        table = read_columns(source, known_names(wanted))
+    if not table.columns or not len(table.columns[0].cells):
+        raise InputError(f"{table.columns[0].source if table.columns else 'the table'} has no rows of results")
+    if isinstance(truth, str) and not os.path.isfile(as_path(truth)):
+        if fold(truth) in (fold(str(column.name)) for column in table.columns):
+            wanted = wanted | {"truth": truth}
+        elif not os.path.isdir(as_path(truth)):
+            raise unknown("file or column for truth", truth, (repr(c.name)[1:-1] for c in table.columns[:50]))
+    return table, wanted, scale
+
+
+def _rewards(
+    layout: TableLayout, names: RowNames, scale: Scale, truth: Any, wanted: Wanted
+) -> tuple[Floats, list[str]]:
+    """Rewards [rows, columns of results], NaN for what is left out, and lines that count the rows treated apart."""
+    first = layout.results[0]
+    status, unmarked = np.full(len(first.cells), FINISHED, np.int8), np.zeros(len(first.cells), bool)
+    if "runstatus" in layout.roles:
+        status = scores.read_statuses(layout.roles["runstatus"])
+    if truth is not None or "truth" in layout.roles:
+        grid, unmarked = mark_answers(layout, truth, wanted)
+    else:
+        grid = scores.read_rewards(layout.results, scale, skip=status != FINISHED)
+    if not layout.is_wide and (empty := np.isnan(grid[:, 0]) & (status == FINISHED) & ~unmarked).any():
+        if "propensity" not in layout.roles and not names.is_log():
+            failure = (
+                "the cutoff" if scale.cutoff else "any wrong answer" if "answer" in layout.roles else "the worst score"
+            )
+            first.refuse(empty, f"is not a result; write {failure} for a failure, or drop the row if it was not run")
+        status[empty] = PENDING
+    grid[status == FAILED] = 0
+    grid[(status == PENDING) | unmarked] = np.nan
+    counts = {
+        "Rows that count as failures by their status": (status == FAILED) & ~unmarked,
+        "Rows left out, since their outcome is still to come": (status == PENDING) & ~unmarked,
+        "Rows left out, since their task has no right answer": unmarked,
+    }
+    return grid, [f"{title}: {rows.sum():,}" for title, rows in counts.items() if rows.any()]
+
+
+def _unstack(layout: TableLayout, names: RowNames, numbers: dict[str, Floats], found: NDArray[np.bool_]) -> RowNames:
+    """The names for each cell of a wide table that holds a result."""
+    if names.task is None and len(found) > len(names.topic.distinct):
+        content = np.hstack([np.where(found, values, np.nan) for values in numbers.values()])
+        names = names._replace(task=number_rows(content, names.topic.codes))
+    with reading(layout.results[0].source):
+        experts = encode(pa.array([column.name for column in layout.results]))
+    row, column = np.nonzero(found)
+    return names.select(row)._replace(expert=Names(experts.distinct, experts.codes[column]))
+
+
+def _sorted_rows(names: RowNames, numbers: dict[str, Floats], scale: Scale, lines: tuple[str, ...]) -> Rows:
+    task_names = (names.task or names.topic).distinct
+    pairs, task = names.tasks()
+    cell = task * len(names.expert.distinct) + names.expert.codes
+    order = np.argsort(cell)
+    if not np.diff(cell[order]).all():  # repeated rows go by their numbers, which is slower
+        keys = {"cell": cell} | numbers
+        order = pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]).to_numpy()
+    del cell
     return Rows(
-        experts=tuple(experts.to_pylist()),
-        topics=tuple(topics[0].take(present).to_pylist()),
-        has_tasks=tasks is not None,
+        experts=tuple(names.expert.distinct.to_pylist()),
+        topics=tuple(names.topic.distinct.to_pylist()),
+        has_tasks=names.task is not None,
         tasks=tuple(task_names.take(pairs % len(task_names)).to_numpy(zero_copy_only=False)),
-        task_topic=task_topic.astype(np.int32),
+        task_topic=(pairs // len(task_names)).astype(np.int32),
         task=task[order].astype(np.int32),
-        expert=expert[order],
-        reward=reward[order],
-        cost=None if cost is None else cost[order],
-        propensity=None if propensity is None else propensity[order],
-        reward_range=(worst, best),
-        timed=cutoff is not None,
-        reading=shown,
+        expert=names.expert.codes[order],
+        reward=numbers["reward"][order],
+        cost=numbers["cost"][order] if "cost" in numbers else None,
+        propensity=numbers["propensity"][order] if "propensity" in numbers else None,
+        reward_range=scale.ends or (0.0, 1.0),
+        timed=bool(scale.cutoff),
+        reading=lines,
     )
-
-
-def _compile(pattern: Any) -> re.Pattern[str] | None:
-    if pattern is None:
-        return None
-    with reading(f"topic_pattern {pattern!r}", re.error, TypeError, OverflowError):
-        compiled = re.compile(pattern)
-    if compiled.groups != 1 or not isinstance(compiled.pattern, str):
-        raise InputError(f"topic_pattern {pattern!r} needs exactly one group, in parentheses, around the topic")
-    return compiled
-
-
-def _load(source: Any, wanted: Wanted, cutoff: float | None) -> tuple[list[Column], Wanted, float | None, str]:
-    """The columns, their names and the cutoff as the source completes them, and the separator of a text file."""
-    name = "the table"
-    if isinstance(source, str | os.PathLike):
-        path = as_path(source)
-        name = str(path)
-        if kind(path) in (".parquet", ".pq"):
-            with reading(path, Exception):  # pandas raises all kinds for damaged metadata
-                path.stat()
-                data = pq.ParquetDataset(path.absolute())
-                check_size(sum(part.count_rows() for part in data.fragments) * len(data.schema), path)
-                source = data.read().to_pandas()
-        elif kind(path) == ".arff" or os.path.isdir(path):
-            table, usual, cutoff = read_scenario(path, cutoff)
-            return table, usual | wanted, cutoff, ","
-        elif kind(path) == ".json":
-            source = read_json(path)
-        else:
-            sheet = Sheet(path)
-            return sheet_columns(sheet, find_header(sheet, wanted)), wanted, cutoff, sheet.separator
-    if isinstance(source, Mapping) or (isinstance(source, list | tuple) and all(isinstance(x, dict) for x in source)):
-        with reading(name, TypeError):
-            source = pd.DataFrame(source, dtype=object)
-    if not isinstance(source, pd.DataFrame):
-        raise InputError(f"{name} must be a file, an ASlib folder, a DataFrame, a list of records or a dict of columns")
-    return frame_columns(source, name), wanted, cutoff, ""
-
-
-def _topics(layout: TableLayout, tasks: Names | None, pattern: re.Pattern[str] | None, rows: int) -> Names:
-    if pattern is None:
-        return layout.roles["topic"].names() if "topic" in layout.roles else (pa.array(["all"]), np.zeros(rows, "i4"))
-    if tasks is None:
-        raise InputError("topic_pattern takes the topic from the task's name, but the table has no 'task' column")
-    found = [match[1] if (match := pattern.search(name)) else None for name in tasks[0].to_pylist()]
-    unmatched = np.array([not topic for topic in found])
-    layout.roles["task"].refuse(unmatched[tasks[1]], f"has no topic by topic_pattern {pattern.pattern!r}")
-    names, topic = encode(pa.array(found))
-    return names, topic[tasks[1]]
-
-
-def _reward(column: Column, value: Floats, cutoff: float | None, hint: str = "") -> Floats:
-    """Rewards from rewards or run times. NaN stays NaN."""
-    if cutoff is None:
-        column.refuse((value < 0) | (value > 1), f"is not a reward in [0, 1]{hint}")
-        return value + 0.0  # −0 becomes 0
-    column.refuse(value < 0, "is a negative run time")
-    return 1 - np.minimum(value, float(cutoff)) / float(cutoff)
-
-
-def _tidy_rewards(roles: dict[str, Column], cutoff: float | None, separator: str, worst: float, best: float) -> Floats:
-    column = roles["reward" if cutoff is None else "runtime"]
-    [value] = to_numbers([column], separator, booleans=cutoff is None)
-    value = (value - worst) / (best - worst)
-    if "runstatus" in roles:
-        status = pc.index_in(pc.ascii_lower(roles["runstatus"].text), pa.array(STATUSES))
-        roles["runstatus"].refuse(status.is_null(), f"is not one of {', '.join(STATUSES)}")
-        value = np.where(status.to_numpy() == 0, value, 0 if cutoff is None else np.inf)
-    failure = "0" if cutoff is None else "the cutoff"
-    column.refuse(np.isnan(value), f"is not a result; write {failure} for a failure, or drop the row if it was not run")
-    return _reward(column, value, cutoff)
-
-
-def _wide_rewards(
-    layout: TableLayout, tasks: Names | None, cutoff: float | None, separator: str, guessed: bool
-) -> Floats:
-    """Rewards [rows, experts], NaN where missing. A `guessed` layout is refused if the cells speak against it."""
-    experts = layout.wide
-    try:
-        values = to_numbers(experts, separator, booleans=cutoff is None)
-    except InputError:
-        for column in experts if guessed else ():
-            cells = column.text[:HEAD].to_pylist()
-            if not any(is_number(cell) or cell.lower() in (*MISSING, *BOOLEANS) for cell in cells):
-                raise not_wide(column, f"row {column.rows[0]} has {cells[0][:80]!r}") from None
-        raise
-    if guessed and (tasks is None or len(tasks[0]) < len(tasks[1])):
-        # A tidy table whose experts are numbers has whole numbers that run on, or that stand beside fractions.
-        whole = [bool((value == np.floor(value)).all()) for value in values]
-        for column, value, integers in zip(experts, values, whole, strict=True):
-            ids = np.unique(value[np.isfinite(value)]) if integers and cutoff else value[:0]
-            if len(ids) > 1 and (not all(whole) or ids[-1] - ids[0] == len(ids) - 1):
-                raise not_wide(column, "its whole numbers may be names")
-    for column in layout.roles.values():
-        if (
-            guessed
-            and (last := column.text[-1].as_py()).lower() in SUMMARIES
-            and column.text.index(last).as_py() == len(column.rows) - 1
-        ):
-            column.refuse(column.rows == column.rows[-1], "looks like a summary of the rows above; remove it")
-    hint = "; run times need the keyword cutoff"
-    grid = np.column_stack([_reward(c, value, cutoff, hint) for c, value in zip(experts, values, strict=True)])
-    if np.isnan(grid).all():
-        raise InputError(f"{experts[0].source} has no results: every expert's cell is empty")
-    return grid
-
-
-def _number_rows(grid: Floats, topic: NDArray[np.int32]) -> Names:
-    """Make each row of a wide table a task, numbered by its content so that the order of the rows does not matter."""
-    place = np.empty(len(grid), np.int32)
-    place[np.lexsort((*grid.T[::-1], topic))] = np.arange(len(grid))
-    return pc.utf8_lpad(pa.array(np.arange(len(grid))).cast(pa.string()), len(str(len(grid))), "0"), place
-
-
-def _order(cell: NDArray[np.int64], reward: Floats, cost: Floats | None) -> NDArray[np.intp]:
-    """The rows' order by (cell, reward, cost)."""
-    keys = {"cell": cell, "reward": reward} | ({} if cost is None else {"cost": cost})
-    return pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]).to_numpy().astype(np.intp)

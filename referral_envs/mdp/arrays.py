@@ -87,14 +87,14 @@ def _distributions(source: Any, name: str, axes: tuple[str, ...]) -> np.ndarray:
 
 
 def _load(source: str | os.PathLike[str], name: str) -> Any:
-    from referral_envs.readers import sheets
+    from referral_envs.readers import files
 
-    path = sheets.as_path(source)
-    if sheets.kind(path) == ".json":
-        return sheets.read_json(path)
-    if sheets.kind(path) != ".npy":
+    path = files.as_path(source)
+    if files.kind(path) == ".json":
+        return files.read_json(path)
+    if files.kind(path) != ".npy":
         raise InputError(f"{name} must be an array, nested lists, or a .npy or .json file, not {path}")
-    with sheets.reading(f"{name}: {path}", Exception):  # NumPy lets its header parser's errors through
+    with files.reading(f"{name}: {path}", Exception):  # NumPy lets its header parser's errors through
         return np.lib.format.open_memmap(path, mode="r")
 
 

@@ -1,36 +1,36 @@
-"""Matrices of numbers. Only a text file loads pandas and Arrow."""
+"""Matrices of numbers. Only a text file or a workbook loads pandas and Arrow."""
 
 import math
 import os
 import re
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from referral_envs.core.errors import InputError
-from referral_envs.readers.sheets import (
-    MISSING,
-    SUMMARIES,
-    Sheet,
-    as_path,
-    check_size,
-    fold,
-    is_number,
-    kind,
-    read_json,
-    reading,
-    usual_width,
-)
+from referral_envs.readers.files import as_path, check_size, kind, read_json, reading
+from referral_envs.readers.words import MISSING, SUMMARIES, clean, fold, is_number
+
+
+class Matrix(NamedTuple):
+    values: NDArray[np.float64]
+    rows: list[str]  # their labels; empty if there are none
+    columns: list[str]
 
 
 def read_matrix(source: Any, name: str) -> NDArray[np.float64]:
-    """A new 2-D array of finite numbers, from nested lists, an array, a DataFrame or a file.
+    """The numbers of `read_labelled`."""
+    return read_labelled(source, name).values
 
-    `name` is the keyword that `source` was given as. Labels of rows and columns are left out.
-    """
+
+def read_labelled(source: Any, name: str) -> Matrix:
+    """A new 2-D array of finite numbers, from nested lists, an array, a DataFrame or a file, given as keyword `name`."""
+    rows: list[str] = []
+    columns: list[str] = []
     if isinstance(source, str | os.PathLike):
         path = as_path(source)
         name = f"{name}: {path}"
@@ -40,10 +40,11 @@ def read_matrix(source: Any, name: str) -> NDArray[np.float64]:
             with reading(name, Exception):  # NumPy lets its header parser's errors through
                 source = np.lib.format.open_memmap(path, mode="r")
         else:
-            return _text_matrix(Sheet(path, comments=r"^\s*(# |```).*"), name)
+            return _text_matrix(path, name)
     elif hasattr(source, "iloc") and source.ndim == 2:
         labelled = source.size and all(isinstance(cell, str) and _is_label(cell) for cell in source.iloc[:, 0])
-        source = source.iloc[:, 1 if labelled else 0 :].to_numpy()
+        labels, source = (source.iloc[:, 0], source.iloc[:, 1:]) if labelled else (source.index, source)
+        rows, columns, source = list(map(str, labels)), list(map(str, source.columns)), source.to_numpy()
     if isinstance(source, list | tuple):
         source = _stack(source, name)
     elif hasattr(source, "__array__"):
@@ -58,7 +59,7 @@ def read_matrix(source: Any, name: str) -> NDArray[np.float64]:
     if not good.all():
         i, j = np.argwhere(~good)[0]
         raise InputError(f"{name}[{i}][{j}] is {str(source[i, j])[:60]!r}, not a finite number")
-    return np.array(source, dtype=np.float64, order="C")
+    return Matrix(np.array(source, dtype=np.float64, order="C"), rows, columns)
 
 
 def _is_finite(x: Any) -> bool:
@@ -87,12 +88,32 @@ def _counts(cells: Sequence[str]) -> bool:
     return len(cells) > 1 and any(list(cells) == [str(i + first) for i in range(len(cells))] for first in (0, 1))
 
 
-def _text_matrix(sheet: Sheet, name: str) -> NDArray[np.float64]:
-    from referral_envs.readers.columns import Column, to_numbers
+def _text_matrix(path: Path, name: str) -> Matrix:
+    from referral_envs.readers.columns import to_numbers
+    from referral_envs.readers.sheets import read_sheet, usual_width
 
-    rows = list(sheet.rows())
+    sheet = read_sheet(path, comments=r"^\s*(# |```|sep=.$).*")
+    rows, sheet.source = sheet.rows(), name
+    header = _take_header(rows, usual_width(rows), name)
+    width = max(usual_width(rows), len(header))
+    for number, cells in rows:
+        if len(cells) != width:
+            raise InputError(f"{name}, row {number}: {len(cells)} cells, but other rows have {width}")
+    if cells[0].lower() in SUMMARIES:
+        raise InputError(f"{name}, row {number}: {cells[0]!r} looks like a summary of the rows above; remove it")
+    first = [clean(cells[0]) for _, cells in rows]
+    corner = len(header) == width and fold(header[0]) in ("", "expert", "player", "name", "id", "index")
+    labelled = width > 1 and (corner or all(map(_is_label, first)) or (_counts(first) and first[-1] != "1"))
+    columns = sheet.columns(range(1, width + 1), below=rows[0][0] - 1)[labelled:]
+    values = to_numbers(columns, unit="%", per=100)
+    for column, value in zip(columns, values, strict=True):
+        column.refuse(~np.isfinite(value), "is not a finite number")
+    return Matrix(np.column_stack(values), first * labelled, [clean(cell) for cell in header[-len(columns) :]])
+
+
+def _take_header(rows: list[tuple[int, list[str]]], width: int, name: str) -> list[str]:
+    """Remove the rows above the numbers, and return the fullest that is no title: words, or the columns' numbers."""
     header: list[str] = []
-    width = usual_width(rows) if rows else 0
     while rows:
         number, cells = rows[0]
         title = _is_label(cells[0]) and len(cells) < width - 1 and not header
@@ -104,23 +125,10 @@ def _text_matrix(sheet: Sheet, name: str) -> NDArray[np.float64]:
                 raise InputError(f"{name}, row {number}: 0 and 1 may be a header; remove it, or write 0.0 and 1.0")
             numbered = False
         if not (title or words or (numbered and len(header) < width)):
-            break
-        header = [] if title or (len(cells) > width and rows[1:] and rows[1][0] > number + 1) else cells
+            return header
+        if title or (len(cells) > width and rows[1:] and rows[1][0] > number + 1):
+            header = []
+        elif len(header) > width or sum(map(bool, cells)) >= sum(map(bool, header)):
+            header = cells
         del rows[0]
-    if not rows:
-        raise InputError(f"{name} holds no numbers")
-    width = max(usual_width(rows), len(header))
-    for number, cells in rows:
-        if len(cells) != width:
-            raise InputError(f"{name}, row {number}: {len(cells)} cells, but other rows have {width}")
-    if cells[0].lower() in SUMMARIES:
-        raise InputError(f"{name}, row {number}: {cells[0]!r} looks like a summary of the rows above; remove it")
-    first = [cells[0] for _, cells in rows]
-    corner = len(header) == width and fold(header[0]) in ("", "expert", "player", "name", "id", "index")
-    labelled = width > 1 and (corner or all(map(_is_label, first)) or (_counts(first) and first[-1] != "1"))
-    numbers = np.array([number for number, _ in rows])
-    columns = [Column(name, j + 1, [cells[j] for _, cells in rows], numbers) for j in range(labelled, width)]
-    values = to_numbers(columns, sheet.separator)
-    for column, value in zip(columns, values, strict=True):
-        column.refuse(~np.isfinite(value), "is not a finite number")
-    return np.column_stack(values)
+    raise InputError(f"{name} holds no numbers")

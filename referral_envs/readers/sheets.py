@@ -1,142 +1,156 @@
-"""Delimited text as people save it."""
+"""Files as rows of text: delimited text, the sheets of a workbook, and JSON Lines."""
 
 import csv
-import gzip
+import datetime
 import json
-import os
 import re
 import statistics
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import groupby, islice
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import reduce
+from itertools import chain, compress, count, groupby, islice, zip_longest
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from referral_envs.core.errors import InputError
+from referral_envs.readers.columns import Column
+from referral_envs.readers.files import check_size, kind, open_text, reading
 
-MAX_CELLS = 100_000_000
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")  # the last two only to be refused by name
 HEAD = 200  # the separator and the header are looked for in this many rows
-NUMBER = r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
-SUMMARIES = ("total", "sum", "mean", "average")  # labels of a last row that is not data
-
 Row = tuple[int, list[str]]  # its number in the file, from 1, and its cells
 
 
-def is_number(cell: str) -> bool:
-    return len(cell) < 400 and re.fullmatch(NUMBER, cell) is not None
-
-
-def fold(name: str) -> str:
-    """A column's name without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", name.casefold()) or name
-
-
-def kind(path: Path) -> str:
-    """The file's extension, in lower case and without .gz."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def check_size(cells: int, name: object) -> None:
-    if cells > MAX_CELLS:
-        raise InputError(f"{name} has more than the limit of {MAX_CELLS:,} cells")
-
-
-@contextmanager
-def reading(name: object, *faults: type[Exception]) -> Iterator[None]:
-    """Turn a failure to read `name`, or one of a parser's `faults`, into an InputError."""
-    caught: tuple[type[Exception], ...] = (OSError, EOFError, ValueError, RecursionError, zlib.error, *faults)
-    try:
-        yield
-    except InputError:
-        raise
-    except UnicodeDecodeError as error:
-        raise InputError(f"{name} is not UTF-8 text; save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')") from error
-    except caught as error:
-        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        raise InputError(" ".join(f"cannot read {name}: {cause}".split())) from error
-
-
-def as_path(source: str | os.PathLike[str]) -> Path:
-    return Path(os.path.expanduser(source))
-
-
-def open_text(path: Path) -> IO[str]:
-    return (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig")
-
-
-def read_json(path: Path) -> list[Any] | dict[str, Any]:
-    with reading(path), open_text(path) as file:
-        data = json.load(file)
-    if not isinstance(data, list | dict):
-        raise InputError(f"{path} holds a single value, not a list")
-    return data
-
-
-@dataclass
 class Sheet:
-    """A file of delimited text. Rows are numbered as a spreadsheet would, empty ones included."""
+    """A grid of trimmed text. Its rows are numbered as a spreadsheet would, empty ones included."""
 
-    path: Path
-    separator: str = ""  # found from the first rows unless given
-    comments: str = ""  # a regular expression for the parts of a line to leave out
-    quote: str = '"'
-    escape: str | None = None
+    def __init__(self, source: str, records: Iterable[Sequence[str]], decimal_comma: bool = False) -> None:
+        self.source, self.decimal_comma = source, decimal_comma
+        pieces = _pieces(iter(records), source)
+        blocks = [pa.table({"0": pa.array([], pa.large_string())})]
+        while block := list(islice(pieces, 200)):
+            table = pa.concat_tables(block, promote_options="default").combine_chunks()
+            blocks.append(pa.table([pc.utf8_trim_whitespace(cells) for cells in table.columns], table.column_names))
+        grid = pa.concat_tables(blocks, promote_options="default")
+        filled = np.asarray(reduce(pc.or_, (pc.not_equal(cells, "").fill_null(False) for cells in grid.columns)))
+        self.numbers = 1 + np.flatnonzero(filled)
+        self.cells = [c.fill_null("") for c in (grid if filled.all() else grid.filter(filled)).columns]
 
-    def __post_init__(self) -> None:
-        self.separator = self.separator or self._find_separator()
+    def rows(self, limit: int | None = None) -> list[Row]:
+        """The first rows that hold something, without the empty cells at their end."""
+        rows = [list(row) for row in zip(*(cells[:limit].to_pylist() for cells in self.cells), strict=True)]
+        for row in rows:
+            while not row[-1]:
+                row.pop()
+        return list(zip(self.numbers[:limit].tolist(), rows, strict=True))
 
-    def _lines(self) -> Iterator[str]:
-        with reading(self.path), open_text(self.path) as file:
-            yield from (re.sub(self.comments, "", line) for line in file) if self.comments else file
+    def columns(self, names: Sequence[str | int], below: int = 0) -> list[Column]:
+        """The columns under the row with this number. No cell may lie beyond the last of their names."""
+        start = int(np.searchsorted(self.numbers, below, "right"))
+        source, numbers = self.source, self.numbers[start:]
+        for cells in self.cells[len(names) :]:
+            for number in numbers[np.asarray(pc.not_equal(cells[start:], ""))][:1]:
+                raise InputError(f"{source}, row {number}: more cells than the header's {len(names)}")
+        return [
+            Column(source, name, cells[start:], lambda i: f"{source}, row {numbers[i]}", self.decimal_comma)
+            for name, cells in zip(names, self.cells, strict=False)
+        ]
 
-    def _find_separator(self) -> str:
-        """The one that splits the longest run of rows, and so the header too; spaces if there is none."""
-        lines = list(islice(filter(None, map(str.strip, self._lines())), HEAD))
-        runs = {" ": 0}
-        for separator in "\t;,|":
-            try:
-                splits = [len(cells) > 1 for cells in csv.reader(lines, delimiter=separator)]
-            except csv.Error:  # a cell over the size limit, as a whole line is under the wrong separator
-                splits = [separator in line for line in lines]
-            run = max((len(list(group)) for split, group in groupby(splits) if split), default=0)
-            runs[separator] = run if run > 1 or (run and splits[-1]) else 0
-        return max(runs, key=runs.__getitem__)
 
-    def records(self) -> Iterator[list[str]]:
-        """Every row's cells, untrimmed."""
-        lines = self._lines()
-        if self.separator == " ":
-            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-        reader = csv.reader(
-            lines,
-            delimiter=self.separator,
-            quotechar=self.quote,
-            escapechar=self.escape,
-            skipinitialspace=True,
-            strict=True,  # or else a stray quote would swallow the rows below it
-        )
-        done = 0
-        try:
-            for cells in reader:
-                yield cells
-                done += 1
-        except csv.Error as error:
-            raise InputError(f"{self.path}, row {done + 1}: a stray quote or an overlong cell ({error})") from error
-
-    def rows(self) -> Iterator[Row]:
-        """The rows that hold something, with their cells trimmed and the empty cells at their end left out."""
-        size = 0
-        for number, record in enumerate(self.records(), 1):
-            check_size(size := size + len(record), self.path)
-            cells = [cell.strip() for cell in record]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                yield number, cells
+def _pieces(records: Iterator[Sequence[str]], source: str) -> Iterator[pa.Table]:
+    """Rows go to Arrow a few at a time, so that they are gone before the garbage collector spends time on them."""
+    height = width = 0
+    while rows := list(islice(records, 250)):
+        check_size((height := height + len(rows)) * (width := max(width, *map(len, rows))), source)
+        columns = list(zip_longest(*rows, fillvalue="")) or [("",) * len(rows)]
+        del rows
+        yield pa.table({str(j): pa.array(cells, pa.large_string()) for j, cells in enumerate(columns)})
 
 
 def usual_width(rows: Sequence[Row]) -> int:
-    return max(statistics.multimode(len(cells) for _, cells in rows))
+    return max(statistics.multimode(len(cells) for _, cells in rows), default=0)
+
+
+def read_sheet(path: Path, comments: str) -> Sheet:
+    """Delimited text, or a workbook with one sheet."""
+    sheets = list(read_workbook(path).values()) if kind(path) in WORKBOOKS else [read_text(path, comments)]
+    if len(sheets) != 1:
+        raise InputError(f"{path} has {len(sheets)} sheets with cells; save the one that is meant as a file of its own")
+    return sheets[0]
+
+
+def read_text(path: Path, comments: str = "") -> Sheet:
+    """Delimited text, without the parts of each line that match the regular expression `comments`."""
+    with reading(path), open_text(path) as file:
+        lines: Iterable[str] = (re.sub(comments, "", line) for line in file) if comments else file
+        head = list(islice(lines, 50 * HEAD))
+        separator, lines = _separator(list(filter(None, map(str.strip, head)))[:HEAD]), chain(head, lines)
+        if separator == " ":
+            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        # Unlike pandas and Arrow, a strict reader does not let two stray quotes swallow the rows between them.
+        reader, done = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), count(1)
+        try:
+            return Sheet(str(path), compress(reader, done), decimal_comma=separator == ";")
+        except csv.Error as error:
+            raise InputError(f"{path}, row {next(done)}: a stray quote or an overlong cell ({error})") from error
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that splits the longest run of rows, and so the header too; spaces if there is none."""
+    runs = {" ": 0}
+    for separator in "\t;,|":
+        try:
+            splits = [len(cells) > 1 for cells in csv.reader(lines, delimiter=separator)]
+        except csv.Error:  # a cell over the size limit, as a whole line is under the wrong separator
+            splits = [separator in line for line in lines]
+        run = max((len(list(group)) for split, group in groupby(splits) if split), default=0)
+        runs[separator] = run if run > 1 or (run and splits[-1]) else 0
+    return max(runs, key=runs.__getitem__)
+
+
+def read_workbook(path: Path) -> dict[str, Sheet]:
+    """The visible sheets that hold something, by name. A formula is the value that was saved with it."""
+    import openpyxl
+
+    if kind(path) in (".xls", ".ods"):
+        raise InputError(f"{path} is a kind of workbook that is not read; save it as .xlsx or as 'CSV UTF-8'")
+    sheets = {}
+    with (
+        reading(path, Exception),  # it raises all kinds for a damaged file, and its warnings concern styles
+        warnings.catch_warnings(action="ignore"),
+        closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
+    ):
+        for page in (page for page in book.worksheets if page.sheet_state == "visible"):
+            page.reset_dimensions()  # some programs state too few rows
+            rows = ([_text(value) for value in row] for row in page.iter_rows(values_only=True))
+            sheets[page.title] = Sheet(f"{path}, sheet {page.title!r}", rows)
+    return {name: sheet for name, sheet in sheets.items() if len(sheet.numbers)}
+
+
+def read_json_lines(path: Path) -> list[Column]:
+    """A column for each key that any line has."""
+    keys: dict[str, Any] = {}
+
+    def rows(lines: Iterable[str]) -> Iterator[list[str]]:
+        for number, line in enumerate(lines, 1):
+            try:
+                record = {**json.loads(line.strip() or "{}")}
+            except (ValueError, TypeError) as error:
+                raise InputError(f"{path}, row {number}: not one whole JSON object ({error})") from error
+            keys.update(record)
+            yield [_text(record.get(key)) for key in keys]
+
+    with reading(path), open_text(path) as file:
+        return Sheet(str(path), rows(file)).columns([key.strip() for key in keys])
+
+
+def _text(value: Any) -> str:
+    """A cell's value as text. Durations, which a workbook may hold as times of day, become seconds."""
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
+    return "" if value is None else str(value.total_seconds() if isinstance(value, datetime.timedelta) else value)

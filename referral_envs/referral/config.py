@@ -1,5 +1,6 @@
 """The keywords that all referral envs take, and those of `ReferralNet-v0`."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, ClassVar
 
@@ -124,7 +125,7 @@ class NetConfig(ReferralConfig):
         experts: Sequence[str] | None = None
         topics = None
         if self.expertise is not None:
-            self.known_expertise, experts, topics = _read_expertise(self.expertise)
+            self.known_expertise, experts, topics = _read_expertise(self.expertise, self.graph is not None)
             self.agree("n_experts", self.known_expertise.shape[0], "expertise")
             self.agree("n_topics", self.known_expertise.shape[1], "expertise")
         if self.graph is not None:
@@ -138,15 +139,17 @@ class NetConfig(ReferralConfig):
         self.settle()
 
 
-def _read_expertise(source: Any) -> tuple[np.ndarray, list[str] | None, list[str] | None]:
-    """The matrix, and the names of its rows and columns if it is a DataFrame that has any."""
-    from referral_envs.readers.matrix import read_matrix
+def _read_expertise(source: Any, has_graph: bool) -> tuple[np.ndarray, list[str] | None, list[str] | None]:
+    """The matrix, and the names of its rows and columns if it has any."""
+    from referral_envs.readers.matrix import read_labelled
 
-    expertise = read_matrix(source, "expertise")
+    expertise, *axes = read_labelled(source, "expertise")
     for expert, topic in np.argwhere((expertise < 0) | (expertise > 1))[:1]:
         value = expertise[expert, topic]
         raise InputError(f"expertise must lie in [0, 1], but is {value} for expert {expert} on topic {topic}")
-    axes = [list(map(str, axis)) for axis in source.axes] if hasattr(source, "axes") else [[], []]
+    for name, count in Counter(axes[0]).most_common(1):
+        if has_graph and count > 1 and not name.isdecimal():
+            raise InputError(f"expertise has {count} rows named {name!r}, so they cannot be matched with graph's nodes")
     experts, topics = (
         names if len(set(names)) == size and names != list(map(str, range(size))) else None
         for names, size in zip(axes, expertise.shape, strict=True)

@@ -16,8 +16,12 @@ from referral_envs.readers.matrix import read_matrix
 from referral_envs.referral.graphs import read_graph
 
 quick = settings(max_examples=100, deadline=None, derandomize=True, database=None)
-words = st.sampled_from(["expert", "topic", "task", "reward", "runtime", "cost", "source", "target", "a", "b", ""])
-odd = st.sampled_from(["0", "1", "2", "0.5", "0,5", "1,000", "-0", "1e999", "nan", "true", '"', "#", "\0", "\n"])
+words = st.sampled_from(
+    ["expert", "topic", "task", "reward", "runtime", "cost", "source", "target", "a", "b", ""]
+) | st.sampled_from(["status", "propensity", "answer", "truth", "a_cost", "A", "ok", "pending", "model"])
+odd = st.sampled_from(
+    ["0", "1", "2", "0.5", "0,5", "1,000", "-0", "1e999", "nan", "true", '"', "#", "\0", "\n", "5%", "$1"]
+)
 cells = words | odd | st.text(max_size=3)
 scalars = cells | st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from([0, 1, 0.5])
 data = st.one_of(
@@ -31,6 +35,8 @@ table_keywords = st.just({}) | st.fixed_dictionaries(
     optional={
         "cutoff": st.just(2) | scalars,
         "columns": st.dictionaries(words, words | scalars | st.lists(words), max_size=2),
+        "reward_range": st.sampled_from([[1, 0], [0, 100]]) | st.lists(scalars, max_size=2) | scalars,
+        "truth": words | data,
         "topic_pattern": st.just("(.)") | scalars,
     },
 )
@@ -42,6 +48,11 @@ def npy():
     return buffer.getvalue()
 
 
+def workbook():
+    pd.DataFrame({"expert": ["a"], "reward": [1.0]}).to_excel(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
 SAMPLES = {
     "tidy.csv": b"expert,topic,task,reward,cost\na,x,t,0.5,1\nb,x,t,1,2\n",
     "wide.csv": b"task;a;b\nt;0,5;1\nu;;0\n",
@@ -50,6 +61,9 @@ SAMPLES = {
     "t.arff": b"@attribute instance_id s\n@attribute algorithm s\n@attribute t n\n@attribute runstatus s\n"
     b"@data\nx,a,1,ok",
     "t.parquet": pd.DataFrame({"expert": ["a"], "reward": [1.0]}).to_parquet(),
+    "t.jsonl": b'{"expert": "a", "reward": 1}\n{"expert": "b", "reward": 0.5, "cost": null}\n',
+    "answers.csv": b"task,expert,answer,truth,status,propensity\nt,a,1,1,ok,0.5\nu,b,,2,pending,1\n",
+    "t.xlsx": workbook(),
     "t.json": b"[[0, 1], [1, 0.5]]",
     "t.csv.gz": gzip.compress(b"expert,reward\na,1\n", mtime=0),
     "m.npy": npy(),

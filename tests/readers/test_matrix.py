@@ -2,10 +2,12 @@ import re
 import subprocess
 import sys
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
 
+import referral_envs  # noqa: F401
 from referral_envs.core.errors import InputError
 from referral_envs.readers.matrix import read_matrix
 
@@ -28,6 +30,7 @@ def read(folder, text):
         "Means of the four experts\n\n" + CLEAN,
         "# saved by numpy 2\n" + CLEAN,
         "0,1,2\n" + CLEAN,
+        "50%,100%,25%\n0%,12.5%,100%\n",
         "ann,0.5,1,0.25\nbob,0,0.125,1\n",
         "law,math,art\nann,0.5,1,0.25\nbob,0,0.125,1\n",
         "player,1,2,3\n0,0.5,1,0.25\n1,0,0.125,1\n",
@@ -54,6 +57,7 @@ def test_every_kind_of_source(tmp_path):
     np.savetxt(tmp_path / "m.txt.gz", array)
     (tmp_path / "m.json").write_text(str(MATRIX))
     labelled = pd.DataFrame(array, index=["ann", "bob"])
+    labelled.to_excel(tmp_path / "m.xlsx")
     for source in [MATRIX, array, list(array), labelled, labelled.reset_index(), *tmp_path.iterdir()]:
         result = read_matrix(source, "means")
         assert result.tolist() == MATRIX
@@ -75,7 +79,7 @@ def test_every_kind_of_source(tmp_path):
         (None, "must be a list of rows"),
         ("0.5,x\n1,0\n", "row 1, column 2: 'x'"),
         ("x,0.5\n0.2,0\n", "row 1, column 1: 'x'"),
-        ("50%,#DIV/0!\n1,0\n", "row 1, column 1"),
+        ("50%,#DIV/0!\n1,0\n", "row 1, column 2"),
         ("NaN,NaN\n1,0\n", "row 1, column 1"),
         ("a,b\n\n1,0\n,1\n", "row 4, column 1"),
         ("1,0,1\n1,0\n1,1,1\n", "row 2: 2 cells"),
@@ -88,6 +92,42 @@ def test_every_kind_of_source(tmp_path):
 def test_refusals_name_the_place(tmp_path, source, message):
     with pytest.raises(InputError, match=re.escape(message)):
         read(tmp_path, source) if isinstance(source, str) else read_matrix(source, "means")
+
+
+NAMED = "name,chat,code\nzoe,0.9,0.8\nann,0.1,0.2\nmax,0.5,0.4\n"
+
+
+def network(folder, matrix, graph):
+    """Each expert's first expertise and its neighbours, by name."""
+    (folder / "m.csv").write_text(matrix)
+    (folder / "g.csv").write_text(graph)
+    sources = [folder / "m.csv", pd.read_csv(folder / "m.csv"), pd.read_csv(folder / "m.csv", index_col=0)]
+    for source in sources:
+        found = gym.make("ReferralNet-v0", expertise=source, graph=folder / "g.csv").unwrapped.problem
+        names = found.experts
+        assert list(found.topics) == ["chat", "code"]
+        yield {x: (found.expertise[i, 0], {names[j] for j in found.graph[i]}) for i, x in enumerate(names)}
+
+
+@pytest.mark.parametrize(
+    "graph", ["source,target\nann,max\nmax,zoe\n", "ANN,Max\nMax,Zoe\n", "1,2\n2,0\n", "2,3\n3,1\n"]
+)
+def test_rows_are_matched_with_nodes_by_name_or_else_by_number(tmp_path, graph):
+    expected = {"ann": (0.1, {"max"}), "max": (0.5, {"ann", "zoe"}), "zoe": (0.9, {"max"})}
+    assert list(network(tmp_path, NAMED, graph)) == [expected] * 3
+
+
+def test_a_first_row_of_known_experts_is_a_link(tmp_path):
+    assert next(network(tmp_path, NAMED + "eve,1,1\n", "zoe,ann\nmax,eve\n"))["zoe"] == (0.9, {"ann"})
+
+
+@pytest.mark.parametrize(
+    ("matrix", "message"),
+    [(NAMED.replace("zoe", "zed"), "unknown expert 'zoe'"), (NAMED.replace("zoe", "ann"), "2 rows named")],
+)
+def test_names_that_cannot_be_matched_are_refused(tmp_path, matrix, message):
+    with pytest.raises(InputError, match=message):
+        next(network(tmp_path, matrix, "ann,max\nmax,zoe\n"))
 
 
 def test_pickles_are_not_loaded(tmp_path):

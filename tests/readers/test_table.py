@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from referral_envs.core.errors import InputError
 from referral_envs.experts.table import read_table
-from referral_envs.readers import sheets
+from referral_envs.readers import files
 
 CLEAN = "expert,topic,task,reward\nNA,math,t1,0.5\n007,math,t1,0.25\n007,law,t1,1\nNA,law,t2,0\nNA,law,t2,0.125\n"
 ROWS = [
@@ -22,22 +22,6 @@ ROWS = [
 ]
 WIDE = "topic,task,NA,007\nmath,t1,0.5,0.25\nlaw,t1,,1\nlaw,t2,0.125,NA\nlaw,t2,0\n"
 RECORDS = [{"expert": e, "topic": topic, "task": task, "reward": r} for topic, task, e, r in reversed(ROWS)]
-ARFF = """% a scenario
-@RELATION runs
-
-@ATTRIBUTE instance_id STRING
-@attribute repetition NUMERIC
-@ATTRIBUTE algorithm STRING
-@ATTRIBUTE PAR10 NUMERIC
-@ATTRIBUTE runstatus {ok , timeout , crash}
-
-@DATA
-'k3/a,b.cnf',1,x,25,ok
-% it's a comment
-'k3/a,b.cnf',1,y,1,crash
-k5/c.cnf,1,x,?,timeout
-k5/c.cnf,1,y,50,ok
-"""
 
 
 def rows(table):
@@ -112,7 +96,9 @@ def test_every_kind_of_source(tmp_path):
 
 
 def test_names_of_other_types_become_text():
-    table = read_table({"expert": [7, "007", "Jose\u0301", "José"], "reward": [True, "FALSE", 0.5, "1"]})
+    table = read_table(
+        {"expert": [7, "007", "Jose\u0301", "José"], "reward": [True, "FALSE", 0.5, "1"]}, assignment="random"
+    )
     assert [row[2:] for row in rows(table)] == [("007", 0), ("7", 1), ("José", 0.5), ("José", 1)]
 
 
@@ -166,28 +152,6 @@ def test_durations_are_seconds():
             assert read_table(source, cutoff=10).reward.tolist() == [0.75, 0]
 
 
-def test_aslib(tmp_path):
-    with pytest.raises(InputError, match=r"no algorithm_runs\.arff"):
-        read_table(tmp_path)
-    (tmp_path / "algorithm_runs.arff").write_text(ARFF)
-    with pytest.raises(InputError, match="cutoff is needed"):
-        read_table(tmp_path)
-    about = tmp_path / "description.txt"
-    about.write_text("features_cutoff_time: 5\nalgorithm_cutoff_time: 100.0\nperformance_measures:\n    - PAR10\n")
-    table = read_table(tmp_path, topic_pattern="^(.*)/")
-    assert (table.topics, tuple(table.tasks)) == (("k3", "k5"), ("k3/a,b.cnf", "k5/c.cnf"))
-    assert table.reward.tolist() == [0.75, 0, 0, 0.5]
-    assert read_table(tmp_path, cutoff=50).reward.tolist() == [0.5, 0, 0, 0]
-
-    (tmp_path / "algorithm_runs.arff").write_text(ARFF.replace("25,", "0.25,"))
-    about.write_text("maximize: [true]\nperformance_type:\n- solution_quality\n")
-    with pytest.raises(InputError, match="row 15, column 'PAR10': '50' is not a reward"):
-        read_table(tmp_path)
-    about.write_text("maximize:\n- false\nperformance_type: solution_quality\n")
-    with pytest.raises(InputError, match="to minimise"):
-        read_table(tmp_path)
-
-
 @pytest.mark.parametrize(
     ("text", "keywords", "message"),
     [
@@ -217,6 +181,8 @@ def test_aslib(tmp_path):
         (CLEAN.replace("topic", "topics"), {}, "if 'topics' is meant"),
         ("task,a,b\nx,1,0\ny,1,2\n", {}, "row 3, column 'b'"),
         ("task,a,b\nx,1,0\nTotal,1,0\n", {}, "row 3, column 'task'"),
+        ("expert,reward\na,1\nb,0\nTotal,1\n", {}, "row 4, column 'expert': 'Total' looks like a summary"),
+        ('expert,reward,notes\na,1,"x\nb,0,y\nc,1,"z\n', {}, "row 2: a stray quote"),
         ("task,a,a\nx,1,0\n", {}, "named 'a'"),
         ("task,a,b\nx,,\n", {}, "no results"),
         ("task,a,b,cost\nx,1,0,1\n", {}, "needs a tidy table"),
@@ -258,7 +224,7 @@ def test_limits_and_missing_files(read, monkeypatch, tmp_path):
             read_table(tmp_path / name)
     with pytest.raises(InputError, match=r"row 1 \(from 0\), column 'reward'"):
         read_table({"expert": ["a", "b"], "reward": [1, None]})
-    monkeypatch.setattr(sheets, "MAX_CELLS", 10)
+    monkeypatch.setattr(files, "MAX_CELLS", 10)
     with pytest.raises(InputError, match="limit of 10 cells"):
         read_table(RECORDS)
 
@@ -273,5 +239,5 @@ def test_any_table_reads_as_its_sorted_rows(tmp_path_factory, written, separator
     path = tmp_path_factory.getbasetemp() / "written.csv"
     frame = pd.DataFrame(written, columns=["topic", "task", "expert", "reward", "cost"])
     frame.to_csv(path, sep=separator, decimal="," if separator == ";" else ".", index=False)
-    for table in (read_table(path), read_table(frame)):
+    for table in (read_table(source, assignment="random") for source in (path, frame)):
         assert [(*row, cost) for row, cost in zip(rows(table), table.cost, strict=True)] == sorted(written)

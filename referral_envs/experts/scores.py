@@ -1,0 +1,109 @@
+"""The numbers of a result table: rewards from scores, run times and statuses; costs; and propensities."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from referral_envs.core.errors import InputError
+from referral_envs.readers.columns import MONEY, Column, Floats, encode, to_numbers
+from referral_envs.readers.words import BOOLEANS, fold
+
+PASSES = ("pass", "passed", "success", "succeeded", "successful", "solved", "correct", "right")
+FAILS = ("fail", "failed", "failure", "unsolved", "incorrect", "wrong", "timeout", "memout", "crash", "error")
+FINISHED, FAILED, PENDING = range(3)
+STATUSES = {
+    FINISHED: ("ok", "done", "complete", "completed", "finished", "optimal", "sat", "unsat", *PASSES),
+    FAILED: ("notapplicable", "other", "unknown", "crashed", "timedout", "oom", "killed", "abort", "aborted", *FAILS),
+    PENDING: ("pending", "running", "queued", "waiting"),
+}
+LOWER_IS_BETTER = re.compile("(mean|avg)?(err|errors?|errorrate|loss|logloss|regret|wer|cer|mse|rmse|mae|fail(ed|ure))")
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How results become rewards: run times by a cutoff, and scores by their range."""
+
+    cutoff: float | None
+    ends: tuple[float, float] | None  # the worst and the best score, if they were given
+
+
+def parse_scale(cutoff: Any, ends: Any) -> Scale:
+    """The keywords `cutoff` and `reward_range`."""
+    if cutoff is not None and not (_is_finite(cutoff) and cutoff > 0):
+        raise InputError(f"cutoff must be a number above 0, not {cutoff!r}")
+    ends = ends.tolist() if isinstance(ends, np.ndarray) else ends
+    pair = isinstance(ends, list | tuple) and len(ends) == 2 and all(map(_is_finite, ends))
+    if ends is not None and not (pair and float(ends[0]) != float(ends[1])):
+        raise InputError(f"reward_range must be two different numbers, [worst, best], not {ends!r}")
+    return Scale(cutoff and float(cutoff), ends and (float(ends[0]), float(ends[1])))
+
+
+def _is_finite(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and -1e300 < cast(float, value) < 1e300
+
+
+def read_rewards(columns: Sequence[Column], scale: Scale, skip: NDArray[np.bool_]) -> Floats:
+    """Rewards in [0, 1], [rows, columns]. They are NaN where a cell is missing, and in the rows to `skip`."""
+    worst, best = scale.ends or (0.0, 1.0)
+    if scale.cutoff:
+        if (worst, best) != (0, 1):
+            raise InputError("reward_range is for scores, but these results are run times, which cutoff scales")
+        times = [np.where(skip, np.nan, time) for time in to_numbers(columns, dict.fromkeys(FAILS, np.inf))]
+        for column, time in zip(columns, times, strict=True):
+            column.refuse(time < 0, "is a negative run time")
+        return np.column_stack([1 - np.minimum(time, scale.cutoff) / scale.cutoff for time in times])
+    words = BOOLEANS | dict.fromkeys(PASSES, best) | dict.fromkeys(FAILS, worst)
+    per = 100 if max(abs(worst), abs(best)) <= 1 else 1  # on a scale such as [0, 100], 70% is 70
+    scores = np.column_stack(to_numbers(columns, words, unit="%", per=per))
+    scores[skip] = np.nan
+    for column, score in zip(columns, scores.T, strict=True):
+        if not scale.ends and LOWER_IS_BETTER.fullmatch(fold(str(column.name))):
+            raise InputError(
+                f"{column.source}: a lower {column.name!r} may be better; "
+                "set reward_range=[worst, best], which is [1, 0] for an error rate"
+            )
+        column.refuse(
+            (score < min(worst, best)) | (score > max(worst, best)),
+            f"is not a reward in [{worst:g}, {best:g}]; set reward_range=[worst, best] for scores, or cutoff for run times",
+        )
+    scores -= worst
+    scores /= best - worst
+    return np.abs(scores, out=scores)  # −0 becomes 0
+
+
+def read_statuses(column: Column) -> NDArray[np.int8]:
+    """FINISHED, FAILED or PENDING for each row."""
+    words, codes = encode(column.text)
+    meaning = {word: status for status, known in STATUSES.items() for word in known}
+    status = np.array([meaning.get(fold(word).removesuffix("isfiable"), -1) for word in words.to_pylist()], np.int8)[
+        codes
+    ]
+    column.refuse(
+        status < 0,
+        'is not a status such as ok, timeout, crash or pending; to leave the column out, set columns={"status": null}',
+    )
+    return status
+
+
+def read_costs(columns: Sequence[Column], needed: NDArray[np.bool_]) -> Floats:
+    """The costs [rows, columns]. Only those that are `needed`, of the same shape, must be there."""
+    costs = np.column_stack(to_numbers(columns, unit=MONEY)) + 0.0
+    for column, bad in zip(columns, (needed & ~(np.isfinite(costs) & (costs >= 0))).T, strict=True):
+        column.refuse(bad, "is not a finite cost of at least 0")
+    return costs
+
+
+def read_propensities(column: Column, needed: NDArray[np.bool_]) -> Floats:
+    """The propensities [rows, 1]. Only those that are `needed`, of the same shape, must be there."""
+    chance = np.column_stack(to_numbers([column], unit="%", per=100))
+    column.refuse(
+        needed & ~((chance > 0) & (chance <= 1)),
+        "is not the chance, above 0 and at most 1, that the task had of going to this expert; "
+        'to leave the column out, set columns={"propensity": null}',
+    )
+    return chance

@@ -1,0 +1,29 @@
+"""What the text of one cell is: a number, a missing value, or a name that may be spelt in several ways."""
+
+import re
+import unicodedata
+
+NUMBER = r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
+BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+SUMMARIES = ("total", "sum", "mean", "average")  # labels of a last row that is not data
+INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\u2060\ufeff"))
+
+
+def is_number(cell: str) -> bool:
+    return len(cell) < 400 and re.fullmatch(f"{NUMBER} ?%?", cell) is not None
+
+
+def clean(name: object) -> str:
+    """A name with plain, single spaces, and each accent joined to its letter."""
+    return " ".join(unicodedata.normalize("NFC", str(name)).translate(INVISIBLE).split())
+
+
+def plain(name: object) -> str:
+    """What the spellings of one name share: they may differ in case, in their letters' width, or by a last full stop."""
+    return unicodedata.normalize("NFKC", clean(name)).lower().rstrip(".")
+
+
+def fold(name: str) -> str:
+    """A column's name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name.casefold()) or name

@@ -1,0 +1,224 @@
+"""What the columns of a result table are taken for, and what their cells mean."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from referral_envs.core.errors import InputError
+from referral_envs.experts.table import read_table
+
+ANSWERS = "question,worker,answer\n1,w1,0\n2,w1,0\n3,w1,1\n1,w2,1\n2,w2,1\n3,w2,1\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **keywords):
+        (tmp_path / "t.csv").write_text(text, encoding="utf-8")
+        return read_table(tmp_path / "t.csv", **keywords)
+
+    return read
+
+
+def means(table, values="reward"):
+    return {name: getattr(table, values)[table.expert == i].mean() for i, name in enumerate(table.experts)}
+
+
+def pair(a, b, column="reward"):
+    return f"expert;task;{column}\na;q;{a}\nb;q;{b}\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "ends", "expected"),
+    [
+        (pair("70%", "90 %"), None, [0.7, 0.9]),
+        (pair("12,5%", "0,5"), None, [0.125, 0.5]),
+        (pair("70%", "90"), [0, 100], [0.7, 0.9]),
+        (pair("pass", "FAIL"), None, [1, 0]),
+        (pair("pass", "fail"), [10, 1], [1, 0]),
+        (pair(7, 10), [1, 10], [2 / 3, 1]),
+        (pair(-1.5, 0.5), (-2, 3), [0.1, 0.5]),
+        (pair(0.25, 1, "error_rate"), [1, 0], [0.75, 0]),
+        (pair(2, 5, "stars"), np.array([1, 5]), [0.25, 1]),
+        ("task,a,b\nq,2,5\n", [1, 5], [0.25, 1]),
+        ("model,task,is_correct\na,q,yes\nb,q,no\n", None, [1, 0]),
+    ],
+)
+def test_scores_become_rewards(read, text, ends, expected):
+    table = read(text, reward_range=ends)
+    assert table.reward.tolist() == expected and not table.timed
+    assert table.reward_range == ((0, 1) if ends is None else tuple(ends))
+
+
+@settings(max_examples=50, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.floats(-1e6, 1e6), min_size=2, unique=True), st.booleans())
+def test_any_range_gives_the_scores_back(scores, lower_is_better):
+    worst, *_, best = sorted(scores, reverse=lower_is_better)
+    table = read_table({"expert": ["a"] * len(scores), "reward": scores}, reward_range=[worst, best])
+    assert table.reward.min() == 0 and table.reward.max() == 1
+    assert sorted(worst + (best - worst) * table.reward) == pytest.approx(sorted(scores), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("cells", "costs"),
+    [
+        (("$0.01", "$0.20"), [0.01, 0.2]),
+        (("0,5 €", "1.200,50\u00a0€"), [0.5, 1200.5]),
+        (("USD 1,200.50", "0"), [1200.5, 0]),
+        (("1\u202f200", "2,5"), [1200, 2.5]),
+    ],
+)
+def test_amounts_of_money(read, cells, costs):
+    assert read(pair(*(f"1;{cell}" for cell in cells), "reward;cost")).cost.tolist() == costs
+
+
+@pytest.mark.parametrize("columns", [None, {"expert": "solver"}, {"solver": "expert", "status": "runstatus"}])
+def test_a_quick_crash_is_a_failure(read, columns):
+    text = "solver,instance,runtime,status\nfrail,1,0.1,crash\nfrail,2,0.2,MemOut\nsolid,1,10,ok\nsolid,2,30,ok\n"
+    table = read(text, cutoff=100, columns=columns)
+    assert table.timed and means(table) == {"frail": 0, "solid": pytest.approx(0.8)}
+    assert "Rows that count as failures by their status: 2" in table.reading
+    assert means(read(text, cutoff=100, columns={"status": None}))["frail"] > 0.99
+
+
+@pytest.mark.parametrize("solved", ["SAT", "UNSATISFIABLE", "Solved"])
+def test_a_solvers_own_words_for_its_status(read, solved):
+    assert read(pair(f"1;{solved}", ";timed out", "runtime;runstatus"), cutoff=10).reward.tolist() == [0.9, 0]
+    assert read("task,a,b\nq,1,timeout\n", cutoff=10).reward.tolist() == [0.9, 0]
+
+
+@pytest.mark.parametrize("name", ["propensity", "probability", "Propensity Score", "pscore"])
+def test_propensities_stay_with_their_rows(read, name):
+    table = read(f"item_id,click,{name}\nb,1,25%\na,0,0.25\nb,0,0.75\na,,\nb,0,0.5\n")
+    assert table.experts == ("a", "b") and table.reward.tolist() == [0, 0, 0, 1]
+    assert table.propensity.tolist() == [0.25, 0.5, 0.75, 0.25]
+
+
+def test_a_probability_is_no_propensity_where_every_expert_met_every_task(read):
+    table = read(pair("1;0.9", "0;0", "reward;probability"))
+    assert table.propensity is None and "Columns ignored: probability" in table.reading
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "expert,task,reward,cost\na,1,1,2\nb,2,,\na,3,0,2\nb,4,1,2\n",
+        "expert,task,reward,status\na,1,1,ok\nb,1,,pending\na,3,0,ok\nb,3,1,ok\n",
+    ],
+)
+def test_outcomes_still_to_come_are_left_out_and_counted(read, text):
+    table = read(text, assignment="random")
+    assert means(table) == {"a": 0.5, "b": 1} and "2" not in table.tasks
+    assert "Rows left out, since their outcome is still to come: 1" in table.reading
+
+
+def test_answers_with_every_kind_of_truth(read, tmp_path):
+    (tmp_path / "truth.csv").write_text("Question;Truth\n3;1.0\n1;0\n2;0\n9;1\n")
+    frame = pd.DataFrame({"id": [1, 2, 3], "duck": [False, False, True]})
+    for truth in (
+        tmp_path / "truth.csv",
+        str(tmp_path / "truth.csv"),
+        frame,
+        frame.set_index("id").duck,
+        {1: 0, 2: 0, 3: 1},
+    ):
+        assert means(read(ANSWERS, truth=truth)) == {"w1": 1, "w2": 1 / 3}
+    table = read(ANSWERS, truth={1: 0, 3: 1, 2: None})
+    assert means(table) == {"w1": 1, "w2": 0.5}
+    assert "Rows left out, since their task has no right answer: 2" in table.reading
+
+
+def test_answers_with_a_column_of_truth(read):
+    tidy = "task,expert,answer,gold\n1,a,B,b\n1,b,None,b\n2,a,none,None\n2,b,none,None\n"
+    assert means(read(tidy)) == means(read(tidy, truth="gold")) == {"a": 1, "b": 0.5}
+    assert means(read("task,a,b,key\n1,B,C,B\n2,A,,A\n3,D,D,D\n", truth="key")) == {"a": 1, "b": 0.5}
+    assert means(read("task,a,b\n1,None,x\n2,y,y\n", truth={1: "x", 2: "y"})) == {"a": 1, "b": 1}
+    assert means(read("task,expert,answer\n1,a,None\n1,b,x\n", truth={1: "x"})) == {"a": 0, "b": 1}
+
+
+def test_one_task_name_under_two_topics_has_two_truths(read):
+    truth = {"topic": ["x", "y"], "task": ["Q1", "Q1"], "answer": ["A", "B"]}
+    assert read("topic,task,expert,answer\nx,q1,a,A\ny,q1,a,A\n", truth=truth).reward.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [
+        ("small,large,large|total_cost,small|total_cost", None),
+        ("small,large,Cost of large (USD),Cost of small (USD)", None),
+        ("small,large,largePrice,smallPrice", {"expert": ["small", "large"]}),
+        ("small,large,x,y", {"expert": ["small", "large"], "cost": ["y", "x"]}),
+    ],
+)
+def test_a_wide_table_with_costs(read, header, columns):
+    table = read(f"prompt,{header}\nadd,1,1,$4,$1\nsort,0,1,$6,$2\nname,1,,,$3\n", columns=columns)
+    assert means(table) == {"large": 1, "small": 2 / 3} and means(table, "cost") == {"large": 5, "small": 2}
+
+
+def test_the_reading_accounts_for_every_column(read):
+    features = [f"emb_{i}" for i in range(20)]
+    table = read(f"instance,small,Costello,oracle,{','.join(features)}\nq,1,0,1{',0.5' * 20}\n")
+    assert table.reading == (
+        "Columns read: 'instance' as task",
+        "Columns read as experts: Costello, small",
+        "Columns ignored: oracle, emb_0 to emb_19 (20 columns)",
+    )
+    table = read("expert,subject,prompt,reward,cost_usd\na,law,p,1,0.1\nb,law,p,0,0.5\n")
+    assert table.reading == ("Columns read: expert, reward", "Columns ignored: subject, prompt, cost_usd")
+    assert read("task,a,b,truth\nq,1,0,0\n", columns={"truth": None}).reading[-1] == "Columns ignored: truth"
+
+
+@pytest.mark.parametrize("other", ["small\u00a0one", "small  one", "small one\u200b", "Small One", "small one."])
+def test_spellings_of_one_name(read, other):
+    one = "small one"
+    table = read(f"expert,topic,task,reward\n{one},{other},1,1\n{one},{one},2,1\n{other},{one},3,0\n")
+    assert table.experts == table.topics == (one,)
+    assert len(read(f"expert,task,reward\na,{one},1\nb,{other},0\n").tasks) == 1
+
+
+def test_spellings_are_reported(read):
+    assert read("expert,task,reward\na,x,1\nb,X,1\nc,x,1\n").reading[1:] == (
+        "Spellings such as 'X' and 'x' were read as one task",
+    )
+    table = read("expert,task,reward\na,xY,1\na,Xy,0\n")
+    assert tuple(table.tasks) == ("Xy", "xY") and "were read as two tasks" in table.reading[-1]
+
+
+@pytest.mark.parametrize(
+    ("text", "keywords", "message"),
+    [
+        (pair(7, 9), {}, "'7' is not a reward in [0, 1]; set reward_range"),
+        (pair(7, 11), {"reward_range": [1, 10]}, "row 3, column 'reward': '11' is not a reward in [1, 10]"),
+        (pair(0, 1), {"reward_range": [1, 1]}, "two different numbers"),
+        (pair(0, 1), {"reward_range": "0,1"}, "two different numbers"),
+        (pair(0, 1, "error rate"), {"columns": {"reward": "error rate"}}, "a lower 'error rate' may be better"),
+        (pair(0, 1, "runtime"), {"cutoff": 5, "reward_range": [5, 0]}, "reward_range is for scores"),
+        (pair("1;$1", "1;€1", "reward;cost"), {}, "row 3, column 'cost': '€1' is in another unit"),
+        ('expert,reward,cost\na,1,"$1,200"\n', {}, "'$1,200' may be thousands"),
+        (pair("1;5%", "1;1", "reward;cost"), {}, "'5%' is not a number"),
+        (pair("1;ok", "1;draft", "reward;status"), {}, "row 3, column 'status': 'draft' is not a status"),
+        (pair("1;0.5", "1;0", "reward;propensity"), {}, "row 3, column 'propensity': '0' is not the chance"),
+        (pair(1, ""), {}, "row 3, column 'reward': an empty cell is not a result"),
+        (pair(";pending", ";queued", "reward;status"), {}, "no results"),
+        ("expert,task,reward\nAnn,q,1\nann,q,0\n", {}, "'ann' and 'Ann' may be one"),
+        ("task,Ann,ann\nq,1,0\n", {}, "2 column(s) named 'ann'"),
+        ("model,agent,reward\na,b,1\n", {}, "no 'expert' column"),
+        ("task,a,b,truth\nq,1,0,0\n", {}, 'if the other cells are answers, set truth="truth"'),
+        ("task,a,b,a_cost\nq,1,0,0.5\n", {}, "not just one for each expert"),
+        ("task,a,b,cost_usd\nq,1,0,0.5\n", {}, "the cost columns 'cost_usd'"),
+        (ANSWERS, {}, "needs the keyword truth"),
+        (ANSWERS, {"truth": "missing.csv"}, "unknown file or column for truth 'missing.csv'"),
+        (ANSWERS, {"truth": {"x": 1}}, "none is given for its tasks"),
+        (ANSWERS, {"truth": {1: "duck"}}, "among the right ones, such as 'duck'"),
+        (ANSWERS, {"truth": {"task": [1, 1], "truth": [0, 1]}}, "that an earlier row gives"),
+        (ANSWERS, {"truth": {"x": [1], "y": [0]}}, "truth needs rows under a 'question'"),
+        (ANSWERS, {"truth": {1: 0}, "cutoff": 1}, "neither cutoff nor reward_range"),
+    ],
+    ids=lambda x: str(x)[:30],
+)
+def test_refusals_name_the_cause(read, text, keywords, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        read(text, **keywords)
