@@ -11,6 +11,7 @@ import pandas as pd
 
 from referral_envs.core.errors import InputError, unknown
 from referral_envs.experts.rows import Rows, read_rows
+from referral_envs.routing import means
 from referral_envs.routing.comparable import comparable
 from referral_envs.routing.sample import Answers, Sample
 
@@ -43,15 +44,17 @@ class ResultTable(Rows):
         """A reward in [0, 1], in the user's units."""
         return self.reward_range[0] + self.span * reward
 
+    def interval(self, reward: np.ndarray, variance: np.ndarray, size: np.ndarray) -> np.ndarray:
+        """The low and the high ends of some means' 95% intervals, in the user's units."""
+        return np.sort(self.in_units(means.interval(reward, variance, size, not self.right_or_wrong)), axis=0)
+
     def means(self, by_topic: bool = False) -> pd.DataFrame:
         """Each expert's corrected mean with its 95% interval, in the user's units, and its rows and mean cost."""
-        from referral_envs.routing import means
-
         found, offered = means.by_group(self.sample), self.sample.offered
         if not by_topic:
             found, offered = means.overall(self.sample, found), np.atleast_2d(offered.any(axis=0))
         expert, topic = np.nonzero(offered.T)
-        low, high = np.sort(self.in_units(np.array(found.interval())), axis=0)
+        low, high = self.interval(found.reward, found.variance, found.size)
         columns = {"rows": found.rows, "mean": self.in_units(found.reward), "mean_low": low, "mean_high": high}
         columns |= {} if self.cost is None else {"cost": found.cost}
         names = {"expert": np.array(self.experts, object)[expert]}

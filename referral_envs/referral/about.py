@@ -47,7 +47,7 @@ def advised(config: ReferralConfig, table: "ResultTable", advice: Advice | None 
     apart = apart or (not untried and differ_anywhere(options, advice.cost_weight))
     found = routes(options, links, advice.cost_weight)
     seats, names = np.array(config.seat_names, object), np.array([*table.experts, None], object)
-    low, high = np.sort(table.in_units(np.array([found.reward_low, found.reward_high])), axis=0)
+    low, high = table.interval(found.reward, found.variance, found.size)
     columns = {
         "expert": seats[found.referrer + config.n_experts * config.router],
         "topic": np.array(table.topics, object)[found.topic],

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from referral_envs.routing.means import by_group
+from referral_envs.routing import difficulty
+from referral_envs.routing.means import usual_cost
 from referral_envs.routing.sample import Sample
 
 
@@ -30,7 +31,7 @@ class Cells(NamedTuple):
     """Topics × experts."""
     topic_weights: np.ndarray
     tilt: np.ndarray
-    """Groups × experts, for missing cells: see `Means.tilt`."""
+    """Groups × experts, for missing cells: see `difficulty.Fit`."""
     usual_cost: np.ndarray
     """Groups × experts: what a missing cell costs."""
 
@@ -38,10 +39,9 @@ class Cells(NamedTuple):
     def of(cls, sample: Sample) -> "Cells":
         """From a sample that has been split. Where experts share no tasks, all of a group's rows make one task."""
         answers, task_group, chances = sample.answers, sample.task_group.astype(np.int64), np.zeros(0)
-        tilt = usual_cost = np.zeros(sample.shape)
-        if len(answers.cell_task) < len(task_group) * sample.shape[1]:
-            means = by_group(sample)
-            tilt, usual_cost = means.tilt, means.cost
+        ragged = sample.shared and len(answers.cell_task) < len(task_group) * sample.shape[1]
+        tilt = difficulty.fit(sample).tilt if ragged else np.zeros(sample.shape)
+        costs = usual_cost(sample) if ragged or not sample.shared else np.zeros(sample.shape)
         if not sample.shared:
             task_group, task = np.unique(task_group, return_inverse=True)
             answers = answers.regrouped(task[answers.task])
@@ -50,7 +50,7 @@ class Cells(NamedTuple):
             chances = np.append(0.0, np.cumsum(answers.weight / totals))
         cost = np.zeros(len(answers.reward)) if answers.cost is None else answers.cost
         cells = answers.task_cells, answers.cell_expert, answers.cell_rows, answers.cell_means
-        rest = sample.offered, sample.topic_weights, tilt, usual_cost
+        rest = sample.offered, sample.topic_weights, tilt, costs
         return cls(task_group, *cells, answers.reward, cost, chances, *rest)
 
 

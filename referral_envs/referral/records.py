@@ -57,7 +57,7 @@ class Records(Struct):
         low, high = self.task_cells[task], self.task_cells[task + 1]
         if self.complete:
             return low + expert
-        cell = low + np.searchsorted(self.expert[low:high], expert)
+        cell = low + (expert if high - low == self.n_experts else np.searchsorted(self.expert[low:high], expert))
         return cell if cell < high and self.expert[cell] == expert and self.offered[topic, expert] else -1
 
     def row(self, cell: int, luck: int) -> int:

@@ -43,7 +43,7 @@ def _dispatch(table: pd.DataFrame, title: str, more_is_better: bool) -> Figure:
     axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel="mean reward" + ", of which less is better" * (not more_is_better))
     for place, row in enumerate(shown.to_dict("records")):
         facts = [
-            f"{row['rows']:,} rows",
+            f"{row['rows']:,} row" + "s" * (row["rows"] != 1),
             *(f"{each} {number(each, row[each])}" for each in ("cost", "net") if each in row),
         ]
         if not pd.isna(row["runner_up"]):

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from referral_envs.routing import shrinkage
+from referral_envs.routing.failures import given_failure
 from referral_envs.routing.means import Means, by_group
-from referral_envs.routing.sample import COST, MISS, QUALITY, Sample, ratio
+from referral_envs.routing.sample import Sample, ratio
 
 CAUTION = 1.645
 """An expert is judged by its shrunk mean less so many standard errors: what it is 95% sure to reach."""
-_BLOCK = 2**21
 
 
 class Options(NamedTuple):
@@ -64,7 +64,9 @@ class Advice:
         plain = self.among(links)
         if not self.sample.shared:
             return plain
-        reward, squares, cost, size = np.stack([self._failed(topic, links) for topic in range(len(self.size))], axis=2)
+        found = [given_failure(self.sample, self.means, topic, links) for topic in range(len(self.size))]
+        reward, squares, cost, size = np.stack(found, axis=2)
+        reward = reward.round(12).clip(0, 1)
         size *= np.isfinite(plain.score)
         known, noise = size > 0, _by_slot(self.means.noise, links)
         error = np.where(known, ratio(noise, size), np.inf)
@@ -82,36 +84,6 @@ class Advice:
         """Of equals the cheaper comes first, and whoever has not been `tried` comes after all who have."""
         score = reward - CAUTION * np.sqrt(variance) - (self.cost_weight + 1e-9 / (cost.max(initial=0) or 1)) * cost
         return score - ~tried * (1 + np.ptp(score) if score.size else 0)
-
-    def _failed(self, topic: int, links: np.ndarray) -> np.ndarray:
-        """Over the tasks that each referrer failed, a neighbour's mean reward, squared reward and cost, and its evidence."""
-        tasks, k = np.flatnonzero(self.sample.task_group == topic), len(links)
-        sums, failures, step = np.zeros((4, *links.shape)), np.zeros((k, 1)), max(_BLOCK // k, 1)
-        for first in range(0, len(tasks), step):
-            met, filled = self._filled(topic, tasks[first : first + step])
-            failures[:, 0] += filled[MISS].sum(axis=0)
-            for seats in (slice(seat, seat + step) for seat in range(0, k, step)):
-                failed = filled[MISS][:, seats].T
-                products = [failed @ values for values in (filled[QUALITY], filled[-1], filled[COST])]
-                for total, product in zip(sums, [*products, failed * met[:, seats].T @ met], strict=True):
-                    total[seats] += np.take_along_axis(product, links[seats], axis=1)
-        sums[:3] = ratio(sums[:3], failures)
-        return sums
-
-    def _filled(self, topic: int, tasks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Tasks × experts: who met each, and (QUALITY, MISS, COST, squared reward) as recorded or as `tilt` has them."""
-        answers, tilt = self.sample.answers, self.means.tilt[topic]
-        starts, crowd = answers.task_cells[tasks], np.diff(answers.task_cells)[tasks]
-        firsts, row = np.cumsum(crowd) - crowd, np.repeat(np.arange(len(tasks)), crowd)
-        cells = np.arange(len(row)) + (starts - firsts)[row]
-        values = answers.cell_means[cells].T.copy()
-        values[-1] = values[QUALITY] ** 2
-        ends = np.maximum([tilt, -tilt, tilt, tilt], 0)[:, None]
-        filled = (np.add.reduceat(values, firsts, axis=1) / crowd)[..., None] * (1 - np.abs(tilt)) + ends
-        filled[COST] = self.means.cost[topic]
-        met = np.zeros(filled.shape[1:])
-        met[row, answers.cell_expert[cells]], filled[:, row, answers.cell_expert[cells]] = 1, values
-        return met, filled
 
 
 def _by_slot(values: np.ndarray, links: np.ndarray) -> np.ndarray:

@@ -52,7 +52,12 @@ def comparable(
             return replace(sample, topic_weights=met.max(axis=1) / met.max(axis=1).sum())
     else:
         complete = (met == sizes)[offered].all()
-        apart = np.zeros_like(offered) if complete else _unlinked(sample, met)
+        surely_shared = met + met.max(axis=1, keepdims=True) - sizes  # with the expert who met the most
+        apart = (
+            np.zeros_like(offered)
+            if (surely_shared >= np.minimum(FEW, met / 2))[offered].all()
+            else _unlinked(sample, met)
+        )
         fits = _is_slight(apart, met) and _has_rivals(offered & ~apart)
         if fits:
             correction: Correction = "none" if complete else "random" if at_random else "difficulty"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from referral_envs.routing import logs
+from referral_envs.routing import difficulty, logs
 from referral_envs.routing.sample import COST, QUALITY, Sample, ratio
 
 Z95 = 1.959964
@@ -27,27 +27,27 @@ class Means(NamedTuple):
     noise: np.ndarray
     """The variance of one result, less what a task's difficulty explains. It is the same for all of a group's experts."""
     tilt: np.ndarray
-    """On a task that it did not meet, an expert is taken to answer as those who did, but with this share of the answers
-    turned into full successes (above 0) or failures (below). That makes `reward` its mean over all the group's tasks."""
-
-    def interval(self) -> tuple[np.ndarray, np.ndarray]:
-        """The ends of the 95% interval of `reward`."""
-        return interval(self.reward, self.variance, self.size)
+    """See `difficulty.Fit`."""
 
 
-def interval(mean: np.ndarray, variance: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Wilson's 95% interval for a mean in [0, 1], which stays sound near the ends. One task gives none: NaN."""
-    bound = mean * (1 - mean)
-    spread = Z95**2 * np.where(bound > 1e-12, ratio(variance, bound), ratio(np.ones(1), size))
-    half = np.sqrt(spread * bound + spread**2 / 4)
+def interval(mean: np.ndarray, variance: np.ndarray, size: np.ndarray, graded: bool) -> np.ndarray:
+    """The ends of Wilson's 95% interval for a mean in [0, 1], which stays sound near 0 and 1. One task gives none: NaN.
+
+    The variance of `graded` scores does not follow from their mean, so they take Student's quantile.
+    """
+    from scipy import special
+
+    bound, quantile = mean * (1 - mean), special.stdtrit(np.maximum(size - 1, 1), 0.975) if graded else Z95
+    spread = np.where(bound > 1e-12, quantile**2 * ratio(variance, bound), Z95**2 * ratio(np.ones(1), size))
+    half = np.sqrt(spread * np.maximum(bound, 0) + spread**2 / 4)
     low, high = (np.where(size > 1, (mean + spread / 2 + side * half) / (1 + spread), np.nan) for side in (-1, 1))
-    return np.minimum(low, mean), np.maximum(high, mean)
+    return np.array([np.minimum(low, mean), np.maximum(high, mean)])
 
 
 def by_group(sample: Sample) -> Means:
     """The corrected means."""
     answers, pair = sample.answers, sample.cell_pair
-    weight = np.ones(len(pair)) if sample.shared else answers.cell_sums(1.0)
+    weight = _cell_weights(sample)
     total, squares = sample.totals(weight), sample.totals(weight**2)
     size = ratio(total**2, squares)
 
@@ -58,11 +58,12 @@ def by_group(sample: Sample) -> Means:
         spread = unbiased * ratio(sample.totals(weight * errors), total)
         return mean, spread, unbiased * ratio(sample.totals(weight**2 * errors), total**2)
 
-    (reward, spread, variance), (cost, _, cost_variance) = (moments(answers.cell_means[:, m]) for m in (QUALITY, COST))
+    reward, spread, variance = moments(answers.cell_means[:, QUALITY])
+    cost_variance = 0 * size if answers.cost is None else moments(answers.cell_means[:, COST])[2]
     freedom = np.maximum(size - 1, 0)
     noise = _noise(sample, (spread * freedom).sum(axis=1), freedom.sum(axis=1))
     rows = sample.totals(np.diff(answers.cell_rows)).astype(np.int64)
-    means = Means(reward, _usual_cost(sample, cost, total), rows, size, variance, cost_variance, noise, 0 * reward)
+    means = Means(reward, usual_cost(sample), rows, size, variance, cost_variance, noise, 0 * reward)
     if sample.shared:
         return _on_shared_tasks(sample, means, spread)
     if answers.weight is None:
@@ -99,44 +100,30 @@ def _noise(sample: Sample, squares: np.ndarray, freedom: np.ndarray, usual: np.n
     return np.broadcast_to(noise[:, None], sample.shape)
 
 
-def _usual_cost(sample: Sample, cost: np.ndarray, total: np.ndarray) -> np.ndarray:
-    """Nobody is free: where an expert has no rows, it costs what it does elsewhere."""
-    return np.where(total > 0, cost, ratio((cost * total).sum(axis=0), total.sum(axis=0)))
+def usual_cost(sample: Sample) -> np.ndarray:
+    """Groups × experts: the mean cost. Nobody is free: where an expert has no rows, it costs what it does elsewhere."""
+    if sample.answers.cost is None:
+        return np.zeros(sample.shape)
+    weight = _cell_weights(sample)
+    total, cost = sample.totals(weight), sample.totals(weight * sample.answers.cell_means[:, COST])
+    return np.where(total > 0, ratio(cost, total), ratio(cost.sum(axis=0), total.sum(axis=0)))
+
+
+def _cell_weights(sample: Sample) -> np.ndarray:
+    """A shared task counts once, however often an expert repeated it."""
+    return np.ones(len(sample.cell_pair)) if sample.shared else sample.answers.cell_sums(1.0)
 
 
 def _on_shared_tasks(sample: Sample, plain: Means, spread: np.ndarray) -> Means:
-    """Fit result = the expert's level + the task's ease by least squares, and average that over all of a group's tasks."""
-    answers, pair, met, n_tasks = sample.answers, sample.cell_pair, plain.size, sample.group_totals()
-    task, result, crowd = answers.cell_task, answers.cell_means[:, QUALITY], np.diff(answers.task_cells)
-    missing, by_task = n_tasks - met, np.bincount(task, result) / crowd
-    information = sample.totals(1 - 1 / crowd[task])
-    level = _levels(sample, result - by_task[task], information) if missing[met > 0].any() else plain.reward
-    ease = by_task - np.bincount(task, level.ravel()[pair]) / crowd
-    squares = sample.totals((result - level.ravel()[pair] - ease[task]) ** 2).sum(axis=1)
+    """The means with each task's ease taken out. `spread` is the variance of an expert's own results."""
+    answers, met, n_tasks, fit = sample.answers, plain.size, sample.group_totals(), difficulty.fit(sample)
+    errors = answers.cell_means[:, QUALITY] - fit.level.ravel()[sample.cell_pair] - fit.ease[answers.cell_task]
     freedom = np.maximum(met.sum(axis=1) - n_tasks[:, 0] - (met > 0).sum(axis=1) + 1, 0)
-    noise = _noise(sample, squares, freedom, plain.noise[:, 0])
-
-    others = ratio(sample.group_totals(by_task) - sample.totals(by_task[task]), missing).clip(0, 1)
-    fitted = level + ratio(sample.group_totals(ease), n_tasks) if sample.correction == "difficulty" else plain.reward
-    wanted = np.where(met > 0, ratio(n_tasks * fitted - met * plain.reward, missing).clip(0, 1), others)
-    tilt = ratio(wanted - others, np.where(wanted > others, 1 - others, others))
-    reward = np.where(missing > 0, ratio(met * plain.reward + missing * wanted, n_tasks), plain.reward)
+    noise = _noise(sample, sample.totals(errors**2).sum(axis=1), freedom, plain.noise[:, 0])
+    means = plain._replace(reward=fit.reward, noise=noise, tilt=fit.tilt)
     if sample.correction != "difficulty":
-        return plain._replace(reward=reward, noise=noise, tilt=tilt)
+        return means
     # The errors of the expert's own results, and of the level that stands in for the others, go the same way.
-    size = (met > 0) * ratio(n_tasks**2, (np.sqrt(met) + missing / np.sqrt(np.maximum(information, 0.5))) ** 2)
-    variance = ratio(spread - noise, n_tasks) + ratio(noise, size)
-    return plain._replace(reward=reward, size=size, variance=variance, noise=noise, tilt=tilt)
-
-
-def _levels(sample: Sample, lead: np.ndarray, information: np.ndarray) -> np.ndarray:
-    """The experts' levels, from each cell's `lead` over its task's mean. Experts whom no task links come out level."""
-    from scipy.sparse import csr_array, diags_array
-    from scipy.sparse.linalg import LinearOperator, cg
-
-    starts, n = sample.answers.task_cells, information.size
-    met = csr_array((np.ones(len(lead)), sample.cell_pair, starts), shape=(len(starts) - 1, n))
-    counts, crowd = sample.totals().ravel() + 1e-9, np.diff(starts)
-    normal = LinearOperator((n, n), lambda level: counts * level - met.T @ (met @ level / crowd), dtype=float)
-    scale = diags_array(1 / np.maximum(information.ravel(), 0.5))
-    return cg(normal, sample.totals(lead).ravel(), rtol=1e-10, atol=1e-12, M=scale)[0].reshape(sample.shape)
+    guessed = (n_tasks - met) / np.sqrt(np.maximum(fit.information, 0.5))
+    size = (met > 0) * ratio(n_tasks**2, (np.sqrt(met) + guessed) ** 2)
+    return means._replace(size=size, variance=np.maximum(ratio(spread - noise, n_tasks) + ratio(noise, size), 0))

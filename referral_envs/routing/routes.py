@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from referral_envs.routing.advice import Options
-from referral_envs.routing.means import Z95, interval
+from referral_envs.routing.means import Z95
 from referral_envs.routing.sample import ratio
 from referral_envs.toolkit import key, uniforms
 
@@ -22,8 +22,8 @@ class Routes(NamedTuple):
     """How often the choice stays first when the leading scores are drawn again within their errors."""
     rows: np.ndarray
     reward: np.ndarray
-    reward_low: np.ndarray
-    reward_high: np.ndarray
+    variance: np.ndarray
+    size: np.ndarray
     cost: np.ndarray
     runner_up: np.ndarray
     """An expert, or −1."""
@@ -54,7 +54,8 @@ def routes(options: Options, links: np.ndarray, cost_weight: float) -> Routes:
         wins / _REDRAWS,
         top.rows[:, 0].astype(np.int64),
         top.reward[:, 0],
-        *interval(top.reward[:, 0], top.variance[:, 0], top.size[:, 0]),
+        top.variance[:, 0],
+        top.size[:, 0],
         top.cost[:, 0],
         np.where(rivalled, experts[:, second], -1),
         np.where(rivalled, top.reward[:, second], np.nan),

@@ -67,6 +67,10 @@ class Answers:
         weight = np.ones(len(self.task)) if self.weight is None else self.weight
         return np.add.reduceat(weight * values, self.cell_rows[:-1])
 
+    def task_sums(self, values: np.ndarray) -> np.ndarray:
+        """The sum of each task's cells."""
+        return np.add.reduceat(values, self.task_cells[:-1])
+
     def regrouped(self, task: np.ndarray) -> "Answers":
         """The same rows, as answers to other tasks."""
         order = np.argsort(task.astype(np.int64) * (int(self.expert.max()) + 1) + self.expert, kind="stable")

@@ -96,6 +96,22 @@ def test_a_replay_earns_what_regret_and_the_truth_say(seed):
     assert best.net - blind.net == pytest.approx(blind.regret / 500, rel=0.06)
 
 
+@pytest.mark.parametrize("n_experts", [4, 30])
+def test_a_cascades_evidence_agrees_with_brute_force(n_experts):
+    dice = np.random.default_rng(0)
+    rows = [(f"e{e}", "t", f"q{q}") for q in range(150) for e in dice.permutation(n_experts)[:3]]
+    rows = pd.DataFrame(rows, columns=["expert", "topic", "task"])
+    rows = rows.assign(reward=dice.integers(5, size=len(rows)) / 4, cost=dice.random(len(rows)))
+    cells, tasks, met = answers(rows, 0.4), rows["task"].unique(), rows.set_index(["expert", "task"])["reward"]
+    routes = evaluate(ID, "random", 1, 1, env_kwargs={"table": rows, "solved_at": 0.4}).routes()
+    assert len(routes) == n_experts
+    for route in routes.itertuples():
+        failed = [cells["t", task, route.expert][1] for task in tasks]
+        mean, _, _, cost = np.average([cells["t", task, route.refer_to] for task in tasks], axis=0, weights=failed)
+        both = (met[route.expert].reindex(met[route.refer_to].index) < 0.4).sum()
+        assert route.rows == both and (not both or (route.mean, route.cost) == pytest.approx((mean, cost)))
+
+
 def test_the_answer_finally_given_is_the_one_that_counts():
     table = {"task": ["q"], "a": [0.3], "b": [0.2], "c": [0.1]}
     keywords = {"table": table, "solved_at": 0.5, "budget": 3, "horizon": 2, "graph": [("a", "b"), ("b", "c")]}

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from support import play
 
-from referral_envs import Results, cli, evaluate
+from referral_envs import InputError, Results, cli, evaluate
 from referral_envs.wrappers import CollectiveRegret, TaskAccuracy
 
 ID = "ReferralTable-v0"
@@ -236,3 +236,32 @@ def test_everything_that_changes_a_run_changes_its_digest():
     ]
     digests = [advised(**{"table": table} | each).entries[0].task.digest for each in [*variants, {}]]
     assert len(set(digests)) == len(variants) and digests[0] == digests[-1]
+
+
+def test_any_small_table_is_refused_or_gives_sound_advice():
+    accepted = 0
+    for seed in range(80):
+        dice = np.random.default_rng(seed)
+        n, (k, topics, tasks) = dice.integers(1, 40), dice.integers(1, 5, 3)
+        table = pd.DataFrame(dice.integers([k, topics, 2 * tasks], size=(n, 3)), columns=["expert", "topic", "task"])
+        table = table.assign(reward=dice.choice([0, 1, 0.3][: dice.integers(1, 4)], n), cost=dice.integers(3, size=n))
+        table = table.assign(propensity=dice.uniform(0.1, 0.6, n)) if seed % 4 == 0 else table
+        keywords = {"router": seed % 3 == 0, "budget": 2 + (seed % 5 == 0), "cost_weight": dice.choice([0, 0.1])}
+        keywords |= RANDOM if seed % 4 == 1 else {}
+        try:
+            results = advised(table.drop(columns=["task"] * (seed % 7 == 0)), PAIR, 2, **keywords)
+        except InputError as error:
+            assert "comparable tasks" in str(error) or "too little overlap" in str(error)
+            continue
+        accepted += 1
+        routes, scores = results.routes(), results.summary()
+        met = set(zip(table["topic"].astype(str), table["expert"].astype(str), strict=True))
+        assert set(zip(routes["topic"], routes["refer_to"], strict=True)) <= met and repr(results)
+        assert (
+            scores["reward"].between(0, 1 + 1e-9).all()
+            and (scores["regret"] >= 0).all()
+            and not scores["invalid"].any()
+        )
+        assert results.experts()["mean"].between(0, 1 + 1e-9).all()
+        json.dumps(results.entries[0].task.about, allow_nan=False)
+    assert accepted > 50
