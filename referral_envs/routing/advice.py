@@ -48,9 +48,14 @@ class Advice:
         return Options(means.reward, means.cost, means.rows, self.size, means.variance, error, score)
 
     def single(self) -> np.ndarray:
-        """Each expert's score as the one who gets every task. It fails the topics that it is not offered on."""
-        weights = self.sample.topic_weights
-        reward, cost = weights @ (self.shrunk.reward * self.sample.offered), weights @ self.means.cost
+        """Each expert's score as the one who gets every task.
+
+        It fails the topics that it is not offered on, but for those so rare in a log that it may have missed them by chance.
+        """
+        sample, rows, weights = self.sample, self.means.rows, self.sample.topic_weights
+        by_chance = (np.outer(rows.sum(axis=1), rows.sum(axis=0)) < 3 * rows.sum()) & (not sample.shared)
+        able = sample.offered | (by_chance & sample.offered.any(axis=0))
+        reward, cost = weights @ (self.shrunk.reward * able), weights @ self.means.cost
         variance = self.shrunk.level_variance + weights**2 @ self.cost_error
         return self._score(reward, variance, cost, self.size.any(axis=0))
 

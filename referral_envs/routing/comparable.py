@@ -51,28 +51,30 @@ def comparable(
             _check_balance(met, experts, topics)
             return replace(sample, topic_weights=met.max(axis=1) / met.max(axis=1).sum())
     else:
-        complete = (met == sizes)[offered].all()
-        surely_shared = met + met.max(axis=1, keepdims=True) - sizes  # with the expert who met the most
-        apart = (
-            np.zeros_like(offered)
-            if (surely_shared >= np.minimum(FEW, met / 2))[offered].all()
-            else _unlinked(sample, met)
-        )
-        fits = _is_slight(apart, met) and _has_rivals(offered & ~apart)
-        if fits:
-            correction: Correction = "none" if complete else "random" if at_random else "difficulty"
-            sample = replace(sample, correction=correction, offered=offered if at_random else offered & ~apart)
-        elif at_random:
-            sample = replace(as_log, correction="random")
-        else:
-            topic, expert = divmod(int(np.argmax(met * (apart if apart.any() else offered))), len(experts))
-            where = f" on {topics[topic]!r}" * (len(topics) > 1)
-            raise InputError(
-                f"the experts did not meet comparable tasks: {experts[expert]!r} shares too few tasks{where} with the "
-                f"others (it has {met[topic, expert]:,}), so its mean may only show how hard they were. " + _WAY_ON
-            )
+        sample = _by_sharing(sample, met, as_log if at_random else None, experts, topics)
     sizes = sample.group_totals(sample.arrivals)[:, 0]
     return replace(sample, topic_weights=sizes / sizes.sum())
+
+
+def _by_sharing(
+    sample: Sample, met: np.ndarray, at_random: Sample | None, experts: Sequence[str], topics: Sequence[str]
+) -> Sample:
+    """The sample as one of shared tasks. If too few are, it is the log `at_random`, or without that it is refused."""
+    offered, sizes, apart = met > 0, sample.group_totals(), np.zeros(met.shape, bool)
+    surely_shared = met + met.max(axis=1, keepdims=True) - sizes  # with the expert who met the most
+    if (surely_shared < np.minimum(FEW, met / 2))[offered].any():
+        apart = _unlinked(sample, met)
+    if _is_slight(apart, met) and _has_rivals(offered & ~apart):
+        correction: Correction = "none" if (met == sizes)[offered].all() else "random" if at_random else "difficulty"
+        return replace(sample, correction=correction, offered=offered if at_random else offered & ~apart)
+    if at_random:
+        return replace(at_random, correction="random")
+    topic, expert = divmod(int(np.argmax(met * (apart if apart.any() else offered))), len(experts))
+    where = f" on {topics[topic]!r}" * (len(topics) > 1)
+    raise InputError(
+        f"the experts did not meet comparable tasks: {experts[expert]!r} shares too few tasks{where} with the others "
+        f"(it has {met[topic, expert]:,}), so its mean may only show how hard they were. {_WAY_ON}"
+    )
 
 
 def _overlapping(log: Sample, experts: Sequence[str]) -> np.ndarray:

@@ -76,6 +76,15 @@ def test_three_lucky_rows_do_not_beat_a_steady_expert_but_sixty_do(others, first
     assert proven.routes()["refer_to"].item() == "newcomer"
 
 
+def test_the_best_single_expert_of_a_log_is_not_just_the_one_that_met_the_most_topics():
+    dice = np.random.default_rng(0)
+    is_rare, topic = dice.random(3000) < 0.1, dice.integers(600, size=3000)
+    reward = dice.random(3000) < np.where(is_rare, 0.8, 0.5)
+    log = pd.DataFrame({"expert": np.where(is_rare, "rare", "usual"), "topic": topic, "reward": reward})
+    choices = advised(log, "best-single", holdout=0, **RANDOM).routes("best-single").set_index("topic")["refer_to"]
+    assert set(choices[topic[is_rare].astype(str)]) == {"rare"}
+
+
 def test_topics_count_by_their_tasks(command):
     table = rows("small", 162, 180, "faq") + rows("large", 108, 180, "faq")
     table += [row for topic in ("law", "tax") for row in rows("small", 3, 10, topic) + rows("large", 8, 10, topic)]
