@@ -35,7 +35,7 @@ class DiskCache(internals.NullCache):
 
     def _path(self, context: Any) -> Path:
         flags = (numba.config.BOUNDSCHECK, int(numba.config.OPT), internals.processor(context))
-        return cache_folder() / f"{self.name}.{fingerprint((_toolchain(), flags))[:12]}"
+        return cache_folder() / f"{self.name}.{fingerprint((toolchain(), flags))[:12]}"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         path = self._path(target_context)
@@ -72,7 +72,7 @@ def _checksum(path: Path, code: bytes) -> bytes:
 
 
 @functools.cache
-def _toolchain() -> str:
+def toolchain() -> str:
     """Compiled code depends on this package without naming its parts, so their source counts."""
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     return fingerprint((sys.version, numba.__version__, np.__version__, sources))

@@ -6,6 +6,7 @@ import functools
 import hashlib
 import importlib.util
 import inspect
+import random
 import sys
 import sysconfig
 import warnings
@@ -21,14 +22,23 @@ from referral_envs._jit.internals import overloads
 
 _INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")})
 _OURS = ("referral_envs", "baselines")
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
 
 def fingerprint(subject: Any) -> str:
     """A digest that changes whenever the subject's behaviour may have, and is the same in every process otherwise.
 
     Comments and line numbers do not count. Installed libraries count by name and version, except the subject's own.
+    Nor does a random generator's state count: it is seeded for each run.
     """
     return _Walk(getattr(subject, "__module__", None) or "").digest(subject)
+
+
+def generators_in(subject: Any) -> list[Any]:
+    """The random generators that a subject can reach, in an order that is the same in every process."""
+    walk = _Walk(getattr(subject, "__module__", None) or "")
+    walk.digest(subject)
+    return [thing for thing, _ in walk.seen.values() if type(thing) in _GENERATORS]
 
 
 class _Walk:
@@ -57,8 +67,10 @@ class _Walk:
             return [(self.digest(key), self.digest(value)) for key, value in thing.items()]
         if isinstance(thing, weakref.WeakValueDictionary | weakref.WeakKeyDictionary):
             return type(thing).__name__  # a cache, whose content differs from process to process
+        if type(thing) in _GENERATORS:
+            return type(thing).__name__
         if isinstance(thing, CodeType):
-            return thing.co_code, thing.co_names, thing.co_varnames, self.digest(thing.co_consts)
+            return _instructions(thing)
         if is_jitted(thing):
             return self.function(thing.py_func), sorted(map(str, thing.targetoptions.items()))
         if isinstance(thing, functools.partial):
@@ -81,9 +93,9 @@ class _Walk:
         return self.digest(type(thing)), self.digest(_state(thing))
 
     def definition(self, thing: Any) -> Any:
-        name = thing.__qualname__
-        if not self.is_followed(thing.__module__):
-            return thing.__module__, name, _version(thing.__module__), self.digest(getattr(thing, "__wrapped__", None))
+        home, name = thing.__module__, thing.__name__  # a local class loses its qualified name in a pickle
+        if not self.is_followed(home):
+            return home, thing.__qualname__, _version(home), self.digest(getattr(thing, "__wrapped__", None))
         if isinstance(thing, FunctionType):
             return name, self.function(thing)
         members = {key: value for key, value in vars(thing).items() if key not in _BOOKKEEPING}
@@ -91,7 +103,9 @@ class _Walk:
 
     def function(self, function: FunctionType) -> Any:
         names = sorted(names_in(function.__code__))
-        used = {name: function.__globals__[name] for name in names if name in function.__globals__}
+        used = {
+            name: function.__globals__[name] for name in _globals(function.__code__) if name in function.__globals__
+        }
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
             used[name] = cell.cell_contents
         if not (function.__module__ or "").startswith(_OURS):
@@ -113,12 +127,7 @@ class _Walk:
         for name in [each.argval for each in dis.get_instructions(code) if each.opname == "IMPORT_NAME"]:
             with contextlib.suppress(Exception):
                 found = importlib.util.find_spec(name.partition(".")[0])
-                if (
-                    found
-                    and found.has_location
-                    and not _is_installed(found.origin or "")
-                    and not name.startswith(_OURS)
-                ):
+                if found and found.has_location and not is_installed(found.origin or "") and not name.startswith(_OURS):
                     yield importlib.import_module(name)
         for inner in code.co_consts:
             if isinstance(inner, CodeType):
@@ -129,14 +138,16 @@ class _Walk:
         if (module or "").startswith(__package__) or package in sys.stdlib_module_names:
             return False
         file = getattr(sys.modules.get(package), "__file__", None) or ""
-        return package in self.followed or not _is_installed(file)
+        return package in self.followed or not is_installed(file)
 
 
+_READS_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 _BOOKKEEPING = {"__dict__", "__weakref__", "__doc__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl"}
 _BOOKKEEPING |= {"__annotations__", "__annotate_func__", "__annotations_cache__", "__static_attributes__"}
 
 
-def _is_installed(file: str) -> bool:
+def is_installed(file: str) -> bool:
+    """Whether a file belongs to Python or to an installed library."""
     return file.startswith(_INSTALLED) or "site-packages" in file
 
 
@@ -148,6 +159,19 @@ def _state(thing: Any) -> Any:
     except Exception:
         return None
     return reduced if isinstance(reduced, str) else [*reduced[1:3], *(items and list(items) for items in reduced[3:5])]
+
+
+@functools.lru_cache(maxsize=4096)
+def _instructions(code: CodeType) -> str:
+    """Code never changes, so its digest can be remembered."""
+    return _Walk("").digest((code.co_code, code.co_names, code.co_varnames, code.co_consts))
+
+
+@functools.lru_cache(maxsize=4096)
+def _globals(code: CodeType) -> list[str]:
+    """The globals that some code reads. An attribute of the same name is none, and does not travel with its pickle."""
+    own = {step.argval for step in dis.get_instructions(code) if step.opname in _READS_GLOBAL}
+    return sorted(own.union(*(_globals(inner) for inner in code.co_consts if isinstance(inner, CodeType))))
 
 
 def names_in(code: CodeType) -> set[str]:

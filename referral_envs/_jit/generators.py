@@ -1,11 +1,12 @@
-"""Seeds the global generators that an agent can reach: Python's, NumPy's, Numba's and PyTorch's."""
+"""Seeds the generators that an agent can reach: Python's, NumPy's, Numba's and PyTorch's global ones, and its own."""
 
 import contextlib
 import os
 import random
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +35,24 @@ def seeded(seed: int) -> Iterator[None]:
             np.random.set_state(before[1])
             if torch:
                 torch.set_rng_state(before[2])
+
+
+@contextlib.contextmanager
+def own_seeded(generators: Sequence[Any], seed: int) -> Iterator[None]:
+    """Seed the generators that an agent keeps from run to run, as in a global variable, and put them back afterwards."""
+    with contextlib.ExitStack() as stack:
+        for number, generator in enumerate(generators):
+            if isinstance(generator, random.Random):
+                stack.callback(generator.setstate, generator.getstate())
+                generator.seed(f"{seed} {number}")
+            elif isinstance(generator, np.random.RandomState):
+                stack.callback(generator.set_state, generator.get_state())
+                generator.seed([*divmod(seed, 2**32), number])
+            else:
+                bits = generator.bit_generator
+                stack.callback(setattr, bits, "state", bits.state)
+                bits.state = type(bits)([seed, number, 1]).state
+        yield
 
 
 def seed_compiled(seed: int) -> None:

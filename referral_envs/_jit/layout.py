@@ -134,11 +134,12 @@ def struct_type(cls: type, kinds: tuple[tuple[str, Kind], ...], checked: bool) -
     return layout
 
 
-def reread(cls: type) -> None:
-    """Look at a class's code again, in case a constant or a helper that it uses has been redefined."""
+def reread(cls: type) -> str:
+    """Look at a class's code again, in case a constant or a helper that it uses has been redefined. Returns its digest."""
     code = fingerprint(cls)
     if cls not in _by_class or _by_class[cls][0] != code:
         _by_class[cls] = code, {}
+    return code
 
 
 def _named(name: str) -> StructType:
