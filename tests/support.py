@@ -1,5 +1,7 @@
 """What tests over the whole catalog share: a small setting of every id, and a few loops."""
 
+import time
+
 import gymnasium as gym
 import numpy as np
 
@@ -77,7 +79,7 @@ def fused(env_id, agent, length=None, seed=0, instance=None, **keywords):
     return FusedLoop(simulation, AgentSource(agent).factory(game).compiled(length, seed, lambda: simulation))
 
 
-def simulated(regrets, sharing=None, task_names=None):
+def simulated(regrets, sharing=None, task_names=None, own=()):
     """Results made from final regrets: tasks × runs for each agent."""
     entries = []
     for agent, by_task in regrets.items():
@@ -103,6 +105,26 @@ def simulated(regrets, sharing=None, task_names=None):
                 for run, final in enumerate(finals)
             }
             entries.append(
-                Entry(task, agent, {}, (sharing or {}).get(agent, "none"), agent == "oracle", len(finals), "", records)
+                Entry(
+                    task,
+                    agent,
+                    {},
+                    (sharing or {}).get(agent, "none"),
+                    agent == "oracle",
+                    len(finals),
+                    "",
+                    records,
+                    agent,
+                    own=agent in own,
+                )
             )
     return Results(entries)
+
+
+def wait_until(condition, process=None):
+    for _ in range(6000):
+        if condition():
+            return
+        assert process is None or process.poll() is None
+        time.sleep(0.02)
+    raise AssertionError("it never happened")

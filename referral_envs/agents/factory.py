@@ -1,19 +1,21 @@
 """One agent as a user gave it, ready to be built afresh for each run."""
 
+import contextlib
 import copy
 import functools
 import inspect
+import json
 import secrets
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from referral_envs._jit.fingerprint import fingerprint
+from referral_envs._jit.fingerprint import fingerprint, generators_in
 from referral_envs._jit.layout import reread
 from referral_envs.agents import models, sources
 from referral_envs.agents.compiled import Stepwise
-from referral_envs.agents.registry import families_of
+from referral_envs.agents.registry import families_of, name_of
 from referral_envs.core.agent import SHARING, CompiledAgent, Oracle, Spec
 from referral_envs.core.errors import InputError, unknown
 from referral_envs.core.family import Game
@@ -34,16 +36,37 @@ class AgentSource:
             self._content = sources.read(self.source)
         named = agent if isinstance(agent, str) else getattr(agent, "__name__", type(agent).__name__)
         self.label: str = named if label is None else label
+        self.is_guest = False
+        """Whether the user has added it to a suite."""
         for target in self.targets:
             self._check(target)
+        self.code = self.digest()
+        """`digest` as it was at the start."""
+
+    def digest(self) -> str:
+        """A digest of the agent's code and data, as this process has them now; for a model, of its weights too."""
+        try:
+            return fingerprint([_digest(target) for target in self.targets])
+        except RecursionError:  # too tangled to vouch for, so its runs are never reused
+            return secrets.token_hex()
 
     @functools.cached_property
     def targets(self) -> list[Any]:
         """What plays: one class, function or model, or under a registered name one for each of some families."""
         return [self._given] if self.source is None else sources.load(self.source, self._content)
 
+    @functools.cached_property
+    def generators(self) -> list[Any]:
+        """The random generators that it holds, or that its code names."""
+        with contextlib.suppress(RecursionError):
+            return [each for target in self.targets if not models.is_model(target) for each in generators_in(target)]
+        return []
+
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name != "targets"}
+        given = models.for_playing(self._given) if models.is_model(self._given) else self._given
+        return {name: value for name, value in self.__dict__.items() if name not in ("targets", "generators")} | {
+            "_given": given
+        }
 
     def plays(self, family: str) -> bool:
         """Whether it says that it plays a family."""
@@ -77,7 +100,6 @@ class AgentSource:
     def _check(self, target: Any) -> None:
         if isinstance(target, type):
             if issubclass(target, CompiledAgent):
-                reread(target)
                 for name in {"observe", "update"} & set(dir(target)) if target.learn is CompiledAgent.learn else ():
                     raise InputError(f"{self.label!r} has {name} but no learn(self, feedback), so it would never learn")
             elif not all(callable(getattr(target, method, None)) for method in ("act", "observe")):
@@ -128,12 +150,22 @@ class AgentFactory:
             raise InputError(f"agent {self.label!r} must be {form}, with its settings as keywords: {error}") from error
         return settings
 
-    def digest(self) -> str:
-        """A digest of the agent's code and data; for a model, of its weights too."""
-        try:
-            return fingerprint(getattr(self.target, "policy", self.target) if self.is_model else self.target)
-        except RecursionError:  # too tangled to vouch for, so its runs are never reused
-            return secrets.token_hex()
+    @property
+    def is_ours(self) -> bool:
+        """Whether it is one of the reference agents."""
+        return self.is_compiled and self.target.__module__.startswith("baselines.") and bool(name_of(self.target))
+
+    def identity(self, source: str | None) -> str:
+        """What plays, whatever its label and however it was given: "diel", "diel,c=0.5" or "mine:Agent"."""
+        defaults = self.target.resolved({}, "setting") if self.is_compiled else {}
+        changed = {name: value for name, value in self.settings.items() if (name, value) not in defaults.items()}
+        kind = self.target if hasattr(self.target, "__qualname__") else type(self.target)
+        name = name_of(self.target) or source or f"{kind.__module__}:{kind.__qualname__}"
+        texts = {
+            name: value if isinstance(value, str) else json.dumps(value, default=repr)
+            for name, value in changed.items()
+        }
+        return ",".join([name, *(f"{name}={texts[name]}" for name in sorted(texts))])
 
     def compiled(self, length: int, seed: int, truth: Callable[[], Simulation]) -> CompiledAgent:
         """A fresh compiled agent, for a run of this length. Only an oracle is given the `truth`."""
@@ -170,6 +202,12 @@ class AgentFactory:
         spec = self.game.spec(length, seat)
         spec.action_space.seed(own_seed)
         return self.target(spec, own_seed, **self.settings)
+
+
+def _digest(target: Any) -> str:
+    if isinstance(target, type) and issubclass(target, CompiledAgent):
+        return reread(target)
+    return fingerprint(getattr(target, "policy", target) if models.is_model(target) else target)
 
 
 class _Function:

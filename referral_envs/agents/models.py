@@ -1,6 +1,7 @@
 """Stable-Baselines3 models as agents."""
 
 import base64
+import copy
 import functools
 import inspect
 import io
@@ -20,6 +21,7 @@ from referral_envs.core.settings import Settings
 
 _FOR_PLAYING = {"n_envs": 1, "buffer_size": 1, "seed": None}
 """In place of a model's saved values, so that loading allocates no large buffers and seeds no global generator."""
+_FOR_TRAINING = {"env", "replay_buffer", "rollout_buffer", "_logger", "_vec_normalize_env", "_last_original_obs"}
 _PREDICTING = (
     "predict", "_predict", "obs_to_tensor", "extract_features", "get_distribution", "_get_action_dist_from_latent",
 )  # fmt: skip
@@ -35,6 +37,14 @@ def is_recurrent(model: Any) -> bool:
     return hasattr(getattr(model, "policy", model), "lstm_actor")
 
 
+def for_playing(model: Any) -> Any:
+    """A model without its env and buffers, which need not travel to a worker."""
+    light = copy.copy(model)
+    for name in vars(model).keys() & _FOR_TRAINING if hasattr(model, "policy") else ():
+        setattr(light, name, None)
+    return light
+
+
 @functools.lru_cache(maxsize=8)
 def load_model(path: str, content: bytes) -> Any:
     """A saved model, whichever algorithm trained it."""
@@ -48,8 +58,11 @@ def load_model(path: str, content: bytes) -> Any:
     except (zipfile.BadZipFile, KeyError, TypeError, ValueError, OSError) as error:
         raise InputError(f"{path} is not a saved Stable-Baselines3 model: {error}") from error
     # A file does not name its algorithm. Those that share a kind of policy differ only in how they train.
+    # But plain PPO can train a maskable policy, and then plays it with no masks. Its buffer gives it away.
+    unmasked = (saved.get("rollout_buffer_class") or {}).get("__module__", "").startswith("stable_baselines3.")
     for algorithm in (contrib.MaskablePPO, contrib.RecurrentPPO, contrib.QRDQN, sb3.DQN, sb3.A2C, contrib.ARS):
         if issubclass(policy, algorithm.policy_aliases.get("MlpPolicy") or algorithm.policy_aliases["MlpLstmPolicy"]):
+            algorithm = sb3.A2C if unmasked and algorithm is contrib.MaskablePPO else algorithm
             try:
                 return algorithm.load(io.BytesIO(content), device="cpu", custom_objects=_FOR_PLAYING)
             except Exception as error:
@@ -63,9 +76,7 @@ def plays_one_seat(model: Any, game: Game) -> bool:
     found = model.observation_space.shape, model.action_space
     if found[0] is None:
         raise InputError("the model takes Dict observations: train it without MaskInDict, which SB3 does not need")
-    latest = getattr(model, "_last_obs", None)  # a saved model keeps this, but not the statistics of `VecNormalize`
-    if latest is not None and (latest.min() < 0 or latest.max() > 1):
-        raise InputError("the model was trained on rescaled observations: give VecNormalize norm_obs=False")
+    _check_not_rescaled(model)
     for joint in (False, True):
         observations, actions = game.spaces(joint)
         if found == (observations.shape, actions):
@@ -76,6 +87,20 @@ def plays_one_seat(model: Any, game: Game) -> bool:
         f"the model takes observations of shape {found[0]} and chooses from {found[1]}, "
         f"but a seat of this env has {observations.shape} and {actions}{hint}"
     )
+
+
+def _check_not_rescaled(model: Any) -> None:
+    """A saved model keeps its last observations, before and after `VecNormalize`, but not that wrapper's statistics."""
+    seen, raw, wrapper = (
+        getattr(model, name, None) for name in ("_last_obs", "_last_original_obs", "_vec_normalize_env")
+    )
+    if getattr(wrapper, "norm_obs", False) or (seen is not None and (seen.min() < 0 or seen.max() > 1)):
+        raise InputError("the model was trained on rescaled observations: give VecNormalize norm_obs=False")
+    if seen is None and raw is not None and wrapper is None:
+        raise InputError(
+            "the model was trained under VecNormalize, and loading it with another env has hidden whether its "
+            "observations were rescaled: load it with no env, or with its VecNormalize(env, norm_obs=False)"
+        )
 
 
 class ModelSettings(Settings):

@@ -53,6 +53,11 @@ def lookup(name: str) -> list[Any]:
     return registered()[name]
 
 
+def name_of(agent: Any) -> str | None:
+    """The name that this very agent is registered under, if any."""
+    return next((name for name, agents in registered().items() if any(agent is each for each in agents)), None)
+
+
 def _is_ours(entry: metadata.EntryPoint) -> bool:
     return entry.dist is not None and entry.dist.name.replace("_", "-") == "referral-envs"
 

@@ -1,6 +1,7 @@
 """The `referral-envs` command. Each command imports what it needs when it runs, so that `--help` comes at once."""
 
 import os
+import shlex
 import sys
 import warnings
 
@@ -25,7 +26,8 @@ app.add_typer(sat.app, name="sat")
 def run(arguments: list[str]) -> int:
     """Run the command, and return its exit status: 1 if an agent failed, 2 for a user's mistake, 130 after Ctrl-C."""
     try:
-        return app(arguments or ["--help"], prog_name="referral-envs", standalone_mode=False) or 0
+        command = shlex.join(["referral-envs", *arguments])  # results keep it, as the context's `obj`
+        return app(arguments or ["--help"], prog_name="referral-envs", standalone_mode=False, obj=command) or 0
     except InputError as error:
         message = str(error)
     except typer.Abort:

@@ -1,6 +1,7 @@
 """Options and output that the commands share."""
 
 import sys
+import sysconfig
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -29,6 +30,10 @@ Keywords = Annotated[
 Episodes = Annotated[int | None, typer.Option(help="The length of an MDP's learning run. [default: 5000]")]
 Jobs = Annotated[int | None, typer.Option(help="How many cores to use. [default: all]")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
+Timeout = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", help="Give up on your agent if one run, compiling included, takes longer."),
+]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Keep runs and reports here. A rerun plays only what is missing.")
 ]
@@ -61,16 +66,17 @@ def print_table(table: "pd.DataFrame", title: str = "", sections: Iterable[str] 
 def write_files(folder: Path, writers: dict[str, Callable[[Path], object]]) -> None:
     """Write each file, and say where they are."""
     for name, write in writers.items():
-        write(folder / name)
+        write(folder.expanduser() / name)
     print(f"Saved in {folder}: {', '.join(writers)}", file=sys.stderr)
 
 
 def finish(results: "Results") -> None:
     """Report any agent that failed, and then exit with status 1."""
+    theirs = "site-packages", "referral_envs", sysconfig.get_path("stdlib"), "<string>"
     for failure in results.failures:
         print(f"error: {failure}", file=sys.stderr)
         frames = [line.strip() for line in failure.traceback.splitlines() if line.startswith("  File ")]
-        for frame in [frame for frame in frames if "site-packages" not in frame and "referral_envs" not in frame][-1:]:
+        for frame in [frame for frame in frames if not any(part in frame for part in theirs)][-1:]:
             print(f"  {frame}", file=sys.stderr)
     if results.failures:
         raise typer.Exit(1)

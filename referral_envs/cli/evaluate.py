@@ -8,6 +8,7 @@ import typer
 
 from referral_envs.cli import common
 from referral_envs.cli.common import print_table, say
+from referral_envs.core.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,7 +16,13 @@ if TYPE_CHECKING:
     from referral_envs.evaluation.results import Results
 
 
+_FILES = (
+    "summary.csv", "runs.csv", "curves.png", "load.csv", "players.csv", "notes.txt", "experts.csv", "routes.csv", "routes.png",
+)  # fmt: skip
+
+
 def evaluate(
+    context: typer.Context,
     env_id: common.EnvId,
     agents: common.Agents = None,
     keywords: common.Keywords = None,
@@ -27,6 +34,7 @@ def evaluate(
     seed: Annotated[int, typer.Option(help="Picks the instances and the luck.")] = 0,
     jobs: common.Jobs = None,
     scheduler: common.Scheduler = None,
+    timeout: common.Timeout = None,
     out: common.Out = None,
     as_json: common.AsJson = False,
 ) -> None:
@@ -39,22 +47,26 @@ def evaluate(
     from referral_envs.reports import advice
 
     checkpoints = None if at is None else [parse_value(point) for point in at.split(",")]
-    task = Task(env_id, parse_settings(keywords or [], "--set"), runs, checkpoints, seed, episodes)
+    given = parse_settings(keywords or [], "--set")
+    task = Task(env_id, given, runs, checkpoints, seed, episodes)
+    written = {(out / name).expanduser().resolve() for name in _FILES if out}
+    for name, value in given.items():
+        if isinstance(value, str) and Path(value).expanduser().resolve() in written:
+            raise InputError(f"the results would be written over the {name} {value}: give --out another folder")
     names = agents or default_agents(task)
     if getattr(task.config, "holdout", 0) and not (as_json and agents):
-        names = [
-            *(name for name in (ADVISER, SINGLE) if name not in names),
-            *names,
-        ]  # the advice, and what it must beat
-    results = run([(task, source) for source in sources(names)], Runner(jobs, scheduler, out))
+        advised = [name for name in (ADVISER, SINGLE) if name not in names]  # the advice, and what it must beat
+        names = [*advised, *names]
+    runner = Runner(jobs, scheduler, out, timeout=timeout, command=context.obj)
+    results = run([(task, source) for source in sources(names)], runner)
     if as_json:
         print(results.to_json(), end="")
         for line in advice.notes(results) + advice.verdict(results):
             print(line, file=sys.stderr)
     elif results.entries:
         _print(results)
-    if out is not None and results.entries:
-        common.write_files(out, _files(results))
+    if out is not None:
+        _replace_files(out.expanduser(), _files(results) if results.entries else {})
     common.finish(results)
 
 
@@ -89,6 +101,19 @@ def _print(results: "Results") -> None:
 
 def _print_some(table: "pd.DataFrame", title: str, most: int = 20) -> None:
     print_table(table.head(most), title + f" (the first {most} of {len(table):,})" * (len(table) > most) + ":")
+
+
+def _replace_files(folder: Path, files: dict[str, Any]) -> None:
+    """Write these, and take away any others that the last such command wrote here: they would pass for this one's."""
+    from referral_envs.system.files import write_text
+
+    listing = folder / "entries" / "written.txt"
+    for name in listing.read_text().split() if listing.exists() else ():
+        if name in _FILES and name not in files:
+            (folder / name).unlink(missing_ok=True)
+    write_text(listing, "\n".join(files))
+    if files:
+        common.write_files(folder, files)
 
 
 def _files(results: "Results") -> dict[str, Any]:

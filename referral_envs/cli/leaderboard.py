@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 
 def leaderboard(
+    context: typer.Context,
     suite: Annotated[str, typer.Option(help="quick, full, or a TOML file of your own.")] = "quick",
     agents: common.Agents = None,
     families: Annotated[
@@ -22,6 +23,7 @@ def leaderboard(
     ] = None,
     jobs: common.Jobs = None,
     scheduler: common.Scheduler = None,
+    timeout: common.Timeout = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep runs and reports here. [default: results/SUITE]")
     ] = None,
@@ -34,8 +36,8 @@ def leaderboard(
 
     chosen = Suite.named(suite, families or ())
     folder = out or Path("results", Path(suite).stem)
-    results = run(chosen.work(sources(agents or [], at_least_one=False)), Runner(jobs, scheduler, folder))
-    _publish(results, folder, f"referral-envs leaderboard: {chosen.name}, version {chosen.version}", as_json)
+    runner = Runner(jobs, scheduler, folder, timeout=timeout, command=context.obj)
+    _publish(run(chosen.work(sources(agents or [], at_least_one=False)), runner), folder, as_json)
 
 
 def report(
@@ -48,31 +50,21 @@ def report(
     """Merge stored results and report them again, with no rerun."""
     from referral_envs.evaluation.results import Results
 
-    _publish(Results.load(*folders), out or folders[0], "referral-envs leaderboard", as_json)
+    _publish(Results.load(*folders), out or folders[0], as_json)
 
 
-def _publish(results: "Results", folder: Path, title: str, as_json: bool) -> None:
-    from referral_envs.reports import tables
+def _publish(results: "Results", folder: Path, as_json: bool) -> None:
+    """Every file is written even if every agent has failed, so that none is left from an earlier command."""
+    from referral_envs.reports import report, tables
     from referral_envs.system.files import write_text
 
     if as_json:
         print(results.to_json(), end="")
-    if results.entries:
-        ranking = results.ranking()
-        table = tables.leaderboard(ranking)
-        if not as_json:
-            print_table(table, title, ["family", "sharing"])
-            say(tables.LEGEND)
-        texts = {
-            "leaderboard.md": f"{tables.markdown(table)}\n{tables.LEGEND}\n",
-            "leaderboard.tex": tables.latex(table),
-            "leaderboard.csv": tables.csv(ranking),
-            "leaderboard.json": tables.json_rows(ranking),
-            "scores.csv": tables.csv(results.scores()),
-        }
-        files = {name: functools.partial(write_text, text=text) for name, text in texts.items()}
-        common.write_files(
-            folder,
-            {"report.html": functools.partial(results.to_html, title=title), **files, "summary.csv": results.to_csv},
-        )
+    else:
+        say(f"{report.title_of(results)}\n")
+        for board in results.standings:
+            print_table(tables.leaderboard([board]).drop(columns="family"), board.name, ["sharing"])
+        say(tables.LEGEND)
+    texts = {"report.html": report.report(results), **report.data_files(results)}
+    common.write_files(folder, {name: functools.partial(write_text, text=text) for name, text in texts.items()})
     common.finish(results)

@@ -13,6 +13,7 @@ from referral_envs.core.errors import unknown
 
 
 def reproduce(
+    context: typer.Context,
     name: Annotated[
         str | None, typer.Argument(metavar="[EXPERIMENT]", help="One from `referral-envs list`. [default: all]")
     ] = None,
@@ -33,7 +34,7 @@ def reproduce(
         raise unknown("experiment", name, known)
     for experiment in known.values() if name is None else [known[name]]:
         began, folder = time.monotonic(), out / experiment.name
-        results = run(experiment.work(quick), Runner(jobs, scheduler, folder))
+        results = run(experiment.work(quick), Runner(jobs, scheduler, folder, command=context.obj))
         common.finish(results)
         heading = f"{experiment.title}. Means over {results.entries[0].runs:,} runs, with 95% intervals."
         say(f"{heading}\n")

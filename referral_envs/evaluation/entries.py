@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from referral_envs.evaluation.jobs import Record
+from referral_envs.evaluation.jobs import Failure, Record
 from referral_envs.evaluation.tasks import TaskInfo
 
 
@@ -17,6 +17,7 @@ class Entry:
 
     task: TaskInfo
     agent: str
+    """The agent's label."""
     settings: dict[str, Any]
     sharing: str
     bound: bool
@@ -25,11 +26,24 @@ class Entry:
     key: str
     """Where a store keeps the runs."""
     records: dict[int, Record] = field(default_factory=dict, repr=False)
+    identity: str = ""
+    """What plays, whatever its label: `AgentFactory.identity`."""
+    code: str = ""
+    """A digest of the agent's code and data."""
+    files: dict[str, str] = field(default_factory=dict)
+    """The files that the agent read as it played, each with a digest."""
+    own: bool = False
+    """Whether the agent is the user's."""
+    failure: Failure | None = None
+    command: str = ""
+    declared: int = 0
+    """When the command was given, in nanoseconds since 1970."""
+    versions: dict[str, str] = field(default_factory=dict)
 
     @property
     def finished(self) -> bool:
         """Whether every run is there."""
-        return len(self.records) == self.runs
+        return len(self.records) == self.runs and self.failure is None
 
     def names(self, table: str) -> list[str]:
         """The columns of one of the records' tables, such as "curve"."""

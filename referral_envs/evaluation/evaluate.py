@@ -1,5 +1,6 @@
 """The two calls that run agents: on one env, and on a suite of tasks."""
 
+import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -34,6 +35,7 @@ def evaluate(
     scheduler: str | None = None,
     out: PathLike | None = None,
     progress: bool = True,
+    timeout: float | None = None,
 ) -> Results:
     """Play every agent on the same test instances, with the same tasks and the same luck.
 
@@ -46,15 +48,24 @@ def evaluate(
         at: Checkpoints, in samples per expert, rounds or episodes. Runs stop at the last. By default, a spread.
         seed: Picks the runs. Another seed gives other instances and other luck.
         env_kwargs: The env's keywords.
-        jobs: How many cores to use; all by default. Results do not depend on it.
+        jobs: How many cores to use; all by default. Results do not depend on it. With 1, agents play in this process.
         episodes: The length of an MDP's learning run.
         scheduler: The address of a Dask scheduler to run on.
         out: A folder to keep runs in. What is there already is not played again.
         progress: Whether to show progress on standard error.
+        timeout: The seconds after which one run of your agent, compiling included, counts as a failure.
     """
     task = Task(env_id, env_kwargs, runs, at, seed, episodes)
     work = [(task, source) for source in sources(default_agents(task) if agents is None else agents)]
-    return _checked(run(work, Runner(jobs, scheduler, out, progress)))
+    given = {
+        "runs": runs,
+        "at": None if at is None else task.info.at,
+        "seed": seed,
+        "env_kwargs": task.info.keywords,
+        "episodes": episodes,
+    }
+    command = _call("evaluate", env_id, [source for _, source in work], given)
+    return _checked(run(work, Runner(jobs, scheduler, out, progress, timeout, command, in_python=True)))
 
 
 def leaderboard(
@@ -66,6 +77,7 @@ def leaderboard(
     scheduler: str | None = None,
     out: PathLike | None = None,
     progress: bool = True,
+    timeout: float | None = None,
 ) -> Results:
     """Play a suite ("quick", "full" or a TOML file) with its own agents and these.
 
@@ -73,10 +85,10 @@ def leaderboard(
     """
     from referral_envs.experiments.suites import Suite
 
-    work = Suite.named(suite, [families] if isinstance(families, str) else families).work(
-        sources(agents, at_least_one=False)
-    )
-    return _checked(run(work, Runner(jobs, scheduler, out, progress)))
+    guests, families = sources(agents, at_least_one=False), [families] if isinstance(families, str) else list(families)
+    work = Suite.named(suite, families).work(guests)
+    command = _call("leaderboard", os.fspath(suite), guests, {"families": families})
+    return _checked(run(work, Runner(jobs, scheduler, out, progress, timeout, command, in_python=True)))
 
 
 def default_agents(task: Task) -> list[str]:
@@ -101,9 +113,19 @@ def sources(agents: Any, at_least_one: bool = True) -> list[AgentSource]:
 
 
 def run(work: Sequence[tuple[Task, AgentSource]], runner: Runner) -> Results:
-    """Play each agent on its task."""
-    entries = runner.run(work)
-    return Results(entries, runner.failures)
+    """Play each agent on its task. Where a model knows only the env's default problem, all agents play that one."""
+    pinned = {
+        task: task.on_default_problem(f"{source.label} cannot learn a new one")
+        for task, source in work
+        if task.leaves_default and source.factory(task.game).is_model
+    }
+    return Results(runner.run([(pinned.get(task, task), source) for task, source in work]))
+
+
+def _call(function: str, first: str, agents: list[AgentSource], keywords: dict[str, Any]) -> str:
+    """A call as text, for the report. Agents go by their labels."""
+    given = [f"{name}={value!r}" for name, value in keywords.items() if value]
+    return f"referral_envs.{function}({', '.join([repr(first), repr([agent.label for agent in agents]), *given])})"
 
 
 def _checked(results: Results) -> Results:

@@ -1,11 +1,10 @@
 """Finished runs as DataFrames. `results.Results` adds the plots and the exports."""
 
-import dataclasses
 import functools
 import itertools
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +12,8 @@ import pandas as pd
 
 from referral_envs.core.errors import unknown
 from referral_envs.evaluation import ranking, statistics, summary
-from referral_envs.evaluation.entries import Entry, unused
-from referral_envs.evaluation.jobs import Failure
+from referral_envs.evaluation.entries import Entry
+from referral_envs.evaluation.merging import merged
 from referral_envs.evaluation.store import Store
 from referral_envs.evaluation.tasks import TaskInfo
 
@@ -24,37 +23,29 @@ PathLike = str | os.PathLike[str]
 class Frames:
     """Finished runs of some agents on some tasks. Tables have a `task` column only if there are several."""
 
-    def __init__(self, entries: Iterable[Entry], failures: Sequence[Failure] = ()) -> None:
-        self.entries = [entry for entry in entries if entry.finished]
-        self.failures = list(failures)
-        """What went wrong, if an agent failed. Such an agent has no rows on that task."""
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self.all_entries = list(entries)
+        """`entries`, and those that failed or were interrupted."""
+        self.entries = [entry for entry in self.all_entries if entry.finished]
+        self.failures = [entry.failure for entry in self.all_entries if entry.failure]
+        """What went wrong, if an agent failed. Such an agent has no rows on that task, and is not ranked."""
 
     @classmethod
     def load(cls, *folders: PathLike) -> Self:
-        """What is stored in folders that were given as `out`. Nothing is run."""
-        entries = [entry for folder in folders for entry in Store(folder).entries()]
-        wanted = {(entry.task.digest, entry.agent): entry.key for entry in entries}  # the latest code and settings
-        entries = [entry for entry in entries if entry.key == wanted[entry.task.digest, entry.agent]]
-        finished = {entry.key for entry in entries if entry.finished}
-        if unfinished := {f"{entry.agent} on {entry.task.name}" for entry in entries if entry.key not in finished}:
-            warnings.warn(f"left out, as unfinished: {', '.join(sorted(unfinished))}", stacklevel=2)
-        return cls([]).merge(cls(entries))
+        """What is stored in folders that were given as `out`, put together as by `merge`. Nothing is run."""
+        results = cls(merged([entry for folder in folders for entry in Store(folder).entries()]))
+        unfinished = [entry for entry in results.all_entries if not entry.finished]
+        if names := sorted(f"{entry.agent} on {entry.task.name}" for entry in unfinished):
+            warnings.warn(f"left out, as unfinished: {', '.join(names)}", stacklevel=2)
+        return results
 
     def merge(self, *others: "Frames") -> Self:
-        """These results and the others. Of two for the same agent and task, the later counts.
+        """These results and the others, with no run left out. Of one agent's runs of one task, the most count.
 
-        Tasks that share a name but differ in keywords, data, seed or checkpoints stay apart: the earlier as "name (2)".
+        Tasks or agents that share a name but differ stay apart: the earlier as "name (2)".
         """
-        names: dict[tuple[str, str], str] = {}
-        merged = {}
         parts: list[Frames] = [self, *others]
-        entries = [entry for each in parts for entry in each.entries]
-        for name, digest in dict.fromkeys((entry.task.name, entry.task.digest) for entry in reversed(entries)):
-            names[name, digest] = unused(name, names.values())
-        for entry in entries:
-            task = dataclasses.replace(entry.task, name=names[entry.task.name, entry.task.digest])
-            merged[task.name, entry.agent] = dataclasses.replace(entry, task=task)
-        return type(self)(merged.values(), [failure for each in parts for failure in each.failures])
+        return type(self)(merged([entry for each in parts for entry in each.all_entries]))
 
     @property
     def tasks(self) -> dict[str, TaskInfo]:
@@ -69,18 +60,22 @@ class Frames:
     def select(self, task: str | Iterable[str] | None = None, agent: str | Iterable[str] | None = None) -> Self:
         """Only the named tasks and agents."""
         wanted = []
-        for kind, names, known in (("task", task, list(self.tasks)), ("agent", agent, self.agents)):
-            wanted.append(known if names is None else [names] if isinstance(names, str) else list(names))
+        tasks, agents = ([entry.task.name for entry in self.all_entries], [entry.agent for entry in self.all_entries])
+        for kind, names, known in (("task", task, dict.fromkeys(tasks)), ("agent", agent, dict.fromkeys(agents))):
+            wanted.append(list(known if names is None else [names] if isinstance(names, str) else names))
             for name in set(wanted[-1]) - set(known):
                 raise unknown(kind, name, known)
-        return type(self)(entry for entry in self.entries if entry.task.name in wanted[0] and entry.agent in wanted[1])
+        return type(self)(each for each in self.all_entries if each.task.name in wanted[0] and each.agent in wanted[1])
 
     def summary(self) -> pd.DataFrame:
         """A row per agent and checkpoint: each metric's mean over runs, with `_low` and `_high` for its 95% interval.
 
-        Held-out metrics are on the last checkpoint's row. `invalid` is the share of decisions that were invalid.
+        Held-out metrics are on the last checkpoint's row. `invalid` is the share of decisions that were invalid. If an
+        agent has rows but failed or is unfinished elsewhere, a column `note` says so.
         """
-        return self._stack(summary.means)
+        frame, stopped = self._stack(summary.means), [entry for entry in self.all_entries if not entry.finished]
+        notes = {agent: ranking.gaps([each for each in stopped if each.agent == agent]) for agent in self.agents}
+        return frame.assign(note=frame["agent"].map(notes)) if any(notes.values()) else frame
 
     def to_frame(self) -> pd.DataFrame:
         """A row per agent, run and checkpoint, with the run's `instance` and `seed`."""
@@ -112,8 +107,8 @@ class Frames:
     def compare(self, metric: str = "regret", at: int | None = None, against: str | None = None) -> pd.DataFrame:
         """Every two agents on each task, or one `against` each other, run by run, at a checkpoint or the last.
 
-        `difference` is `agent`'s mean minus `other`'s, `improvement` the share of runs in which `agent` did better, `p`
-        the paired t-test's, and `p_holm` that corrected for all the rows.
+        `difference` is `agent`'s mean minus `other`'s, `wins` the share of runs in which `agent` did better,
+        `improvement` rliable's probability of improvement, `p` the paired t-test's, and `p_holm` that corrected for all rows.
         """
         rows: list[tuple[Any, ...]] = []
         self.select(agent=against)
@@ -133,22 +128,34 @@ class Frames:
                     first, second = (
                         values[agent][: min(len(values[one]), len(values[other]))] for agent in (one, other)
                     )
-                    better = statistics.improvement(
-                        *((first, second) if summary.more_is_better(metric) else (second, first))
-                    )
+                    order = (first, second) if summary.more_is_better(metric) else (second, first)
+                    better = statistics.improvement(*order), statistics.wins(*order)
                     ends = map(float, statistics.interval(first - second, overlap))
-                    rows.append((task, one, other, *ends, better, statistics.paired_t(first - second, overlap)))
-        names = ["task", "agent", "other", "difference", "difference_low", "difference_high", "improvement", "p"]
+                    rows.append((task, one, other, *ends, *better, statistics.paired_t(first - second, overlap)))
+        names = [
+            "task",
+            "agent",
+            "other",
+            "difference",
+            "difference_low",
+            "difference_high",
+            "improvement",
+            "wins",
+            "p",
+        ]
         frame = pd.DataFrame(rows, columns=names).assign(p_holm=statistics.holm([row[-1] for row in rows]))
         return frame if len(self.tasks) > 1 else frame.drop(columns="task")
 
     @functools.cached_property
-    def standings(self) -> dict[str, ranking.Standings]:
-        """Each family's scores and their resamples."""
-        return ranking.standings(self.entries)
+    def standings(self) -> list[ranking.Standings]:
+        """Each family's scores and tests."""
+        return ranking.standings(self.all_entries)
 
     def ranking(self) -> pd.DataFrame:
-        """The leaderboard: a row per family and agent, ranked among those with the same information."""
+        """The leaderboard: a row per family and agent, ranked among those with the same information.
+
+        `tied_with` names those whom it cannot be told apart from, and `note` says why an agent has no rank.
+        """
         return ranking.frame(self.standings, "rows")
 
     def scores(self) -> pd.DataFrame:
@@ -156,7 +163,7 @@ class Frames:
         return ranking.frame(self.standings, "task_rows")
 
     def pairs(self) -> pd.DataFrame:
-        """The tests behind the ranks: the difference in score, the probability of improvement and the p-values."""
+        """The tests behind `tied_with`: each pair's difference in score with its interval, and more as in `compare`."""
         return ranking.frame(self.standings, "pairs")
 
     def _stack(self, columns: Any) -> pd.DataFrame:

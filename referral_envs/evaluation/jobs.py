@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from referral_envs._jit.functions import IN_PYTHON
-from referral_envs._jit.generators import all_seeded, seed_compiled, seeded
+from referral_envs._jit.generators import all_seeded, own_seeded, seed_compiled, seeded
 from referral_envs.agents.compiled import FusedLoop
 from referral_envs.agents.factory import AgentFactory, AgentSource
 from referral_envs.core.simulation import Simulation
+from referral_envs.evaluation.inputs import files_read
 from referral_envs.evaluation.tasks import Task
 from referral_envs.interfaces.stepper import stepper
 
@@ -36,16 +37,18 @@ class Job(NamedTuple):
     source: AgentSource
     runs: tuple[int, ...]
 
-    def failure(self, run: int, error: BaseException, prefix: str = "") -> "Failure":
-        """An error in one of these runs, in a line."""
-        message = " ".join(f"{prefix}{type(error).__name__}: {error}".split())[:400]
-        details = "".join(traceback.format_exception(error))
+    def failure(self, run: int, cause: BaseException | str, details: str = "") -> "Failure":
+        """What went wrong in one of these runs, in a line."""
+        error = None if isinstance(cause, str) else cause
+        if error is not None:
+            cause, details = f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error))
+        message = " ".join(str(cause).split())[:400]
         return Failure(self.task.info.name, self.source.label, self.task.run(run).seed, message, details, error)
 
 
 @dataclasses.dataclass
 class Failure:
-    """An agent raised, or chose something that is not an action."""
+    """An agent raised, chose something that is not an action, crashed, or ran out of time."""
 
     task: str
     agent: str
@@ -71,8 +74,11 @@ class Outcome(NamedTuple):
     records: list[Record]
     failure: Failure | None = None
     pace: float = 0.0
-    """The wall seconds that the last run took to play."""
+    """The wall seconds that the last run took to play; after a failure, the whole job's."""
     interrupted: bool = False
+    """Whether Ctrl-C or a debugger stopped it. A worker also hands back in this way what it cannot play."""
+    files: tuple[tuple[str, str], ...] = ()
+    """Each file that the agent read, with a digest of its content."""
 
 
 class _Stopwatch:
@@ -104,24 +110,28 @@ def play(job: Job, stop: threading.Event | None = None) -> Outcome:
     task, watch, began = job.task, _Stopwatch(stop), time.monotonic()
     records: list[Record] = []
     numbers: tuple[int, ...] = job.runs
+    files: dict[tuple[str, str], None] = {}
     try:
         factory = job.source.factory(task.game)
         loop = _side_by_side if factory.is_model else _fused if factory.is_compiled else _stepwise
+        watching, generators = (contextlib.nullcontext, []) if factory.is_ours else (files_read, job.source.generators)
         for numbers in [job.runs] if factory.is_model else [(number,) for number in job.runs]:
             had_torch, simulations = "torch" in sys.modules, [task.game.start(task.run(each)) for each in numbers]
-            loop(factory, simulations, watch)
-            if not had_torch and "torch" in sys.modules:  # the agent has only now imported it, so it was not seeded
-                simulations = [task.game.start(task.run(each)) for each in numbers]
+            with watching() as read, own_seeded(generators, simulations[0].run.seed):
                 loop(factory, simulations, watch)
+                if not had_torch and "torch" in sys.modules:  # the agent has only now imported it, so it was not seeded
+                    simulations = [task.game.start(task.run(each)) for each in numbers]
+                    loop(factory, simulations, watch)
+            files |= dict.fromkeys(read or ())
             records += [_record(*each, watch.cpu / len(numbers)) for each in zip(numbers, simulations, strict=True)]
             if time.monotonic() > began + 3 * JOB_SECONDS:
                 watch.wall = max(watch.wall, (time.monotonic() - began) / len(records) if records[1:] else 0)
                 break
     except (KeyboardInterrupt, bdb.BdbQuit):
-        return Outcome(records, interrupted=True)
+        return Outcome(records, interrupted=True, files=tuple(files))
     except (Exception, SystemExit) as error:
-        return Outcome(records, job.failure(numbers[0], error))
-    return Outcome(records, pace=watch.wall / len(numbers))
+        return Outcome(records, job.failure(numbers[0], error), time.monotonic() - began, files=tuple(files))
+    return Outcome(records, pace=watch.wall / len(numbers), files=tuple(files))
 
 
 def _record(number: int, simulation: Simulation, seconds: float) -> Record:

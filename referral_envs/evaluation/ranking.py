@@ -1,5 +1,6 @@
 """Ranks agents within a family, beside those that have the same information."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -7,17 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from referral_envs import catalog
 from referral_envs.core.agent import SHARING
 from referral_envs.evaluation import statistics
 from referral_envs.evaluation.entries import Entry
+from referral_envs.evaluation.statistics import Estimate
 
-LEVEL = 0.05
 INFORMATION = {
     "none": "its own feedback only",
     "linked": "its own and its linked neighbours' feedback",
     "all": "everyone's feedback",
     "truth": "the truth: a bound, not ranked",
 }
+Row = dict[str, Any]
 
 
 def information(entry: Entry) -> str:
@@ -25,118 +28,163 @@ def information(entry: Entry) -> str:
     return "truth" if entry.bound else entry.sharing
 
 
+def gaps(unfinished: Sequence[Entry], lacking: Sequence[str] = ()) -> str:
+    """In words, the tasks on which an agent failed, that it has not finished, and that it never played."""
+    kinds = {
+        "failed on": [entry.task.name for entry in unfinished if entry.failure],
+        "unfinished on": [entry.task.name for entry in unfinished if not entry.failure],
+        "lacks": lacking,
+    }
+    return "; ".join(f"{kind} {', '.join(tasks)}" for kind, tasks in kinds.items() if tasks)
+
+
 class Standings:
-    """One family's scores. A task whose reference agent was not run is scored against its best agent that is no bound."""
+    """One family's tasks of one suite. An agent has a score only if it and the reference have finished every task."""
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
-        self.by_task: dict[str, dict[str, Entry]] = {}
-        for entry in entries:
-            self.by_task.setdefault(entry.task.name, {})[entry.agent] = entry
+    def __init__(self, name: str, entries: Sequence[Entry]) -> None:
+        self.name, self.family, self.entries = name, entries[0].task.family, entries
+        self.tasks = {entry.task.name: entry.task for entry in entries}
         self.agents = {entry.agent: entry for entry in entries}
-        self.n_runs = min(entry.runs for entry in entries)
-        self.references: dict[str, str] = {}
-        self.scores: dict[str, dict[str, np.ndarray]] = {agent: {} for agent in self.agents}
-        """By agent and task: the score, then its resamples."""
-        self.regrets: dict[str, dict[str, np.ndarray]] = {agent: {} for agent in self.agents}
-        for task, played in self.by_task.items():
-            first, runs = next(iter(played.values())), min(entry.runs for entry in played.values())
-            regrets = np.array([entry.metric("regret")[:runs] for entry in played.values()])
-            means = dict(zip(played, statistics.resampled_means(regrets), strict=True))
-            best = min(played, key=lambda agent: (played[agent].bound, means[agent][0]))
-            self.references[task] = first.task.reference if first.task.reference in played else best
-            for agent, regret in zip(played, regrets, strict=True):
-                self.scores[agent][task] = statistics.score(means[agent], means[self.references[task]])
-                self.regrets[agent][task] = regret
+        self.finished = {(entry.agent, entry.task.name): entry for entry in entries if entry.finished}
+        self.regrets = {place: entry.metric("regret") for place, entry in self.finished.items()}
+        found = [entry for entry in self.finished.values() if entry.identity == entry.task.reference]
+        found.sort(key=lambda entry: (entry.runs, entry.declared))
+        self.references = {entry.task.name: entry.agent for entry in found}
+        """By task: the reference agent's label. Of several copies, it is the latest of those with the most runs."""
+        self.gaps = {agent: self._gaps(agent) for agent in self.agents}
+        self.no_reference = ""
+        """Why nothing is ranked, if that is so."""
+        if lacking := [task for task in self.tasks.values() if task.name not in self.references]:
+            wanted = " or ".join(sorted({task.reference or "a reference agent" for task in lacking}))
+            self.no_reference = f"no runs of {wanted} to score against on {', '.join(task.name for task in lacking)}"
 
-    def overall(self, agent: str, tasks: Sequence[str] | None = None) -> np.ndarray:
-        """The interquartile mean of an agent's scores over its tasks, or the given ones, then its resamples."""
-        return statistics.interquartile_mean(
-            np.array([self.scores[agent][task] for task in tasks or self.scores[agent]])
-        )
+    def _gaps(self, agent: str) -> str:
+        own = [entry for entry in self.entries if entry.agent == agent]
+        played = {entry.task.name for entry in own}
+        return gaps([entry for entry in own if not entry.finished], [task for task in self.tasks if task not in played])
 
-    def pairs(self) -> list[dict[str, Any]]:
-        """Every two agents with the same information, on the tasks that both played."""
+    def score(self, agent: str, tasks: Sequence[str]) -> Estimate:
+        """An agent's mean score over some tasks, if it and the reference have finished them."""
+        if not all((agent, task) in self.regrets and task in self.references for task in tasks):
+            return Estimate(np.nan)
+        if all(self.references[task] == agent for task in tasks):
+            return Estimate(0.0, 0.0, 0.0)
+        return statistics.mean_score([(self.regrets[agent, t], self.regrets[self.references[t], t]) for t in tasks])
+
+    @functools.cached_property
+    def pairs(self) -> list[Row]:
+        """Every two agents with the same information that have finished every task, on the runs that both have."""
         rows = []
         for level in SHARING:
-            group, found = [agent for agent, entry in self.agents.items() if information(entry) == level], []
-            for one, other in itertools.combinations(group, 2):
-                if tasks := [task for task in self.scores[one] if task in self.scores[other]]:
-                    difference = self.overall(one, tasks) - self.overall(other, tasks)
-                    chances = [statistics.improvement(self.regrets[other][t], self.regrets[one][t]) for t in tasks]
-                    found.append(
-                        {
-                            "information": level,
-                            "agent": one,
-                            "other": other,
-                            "difference": difference[0],
-                            "improvement": np.mean(chances),
-                            "p": statistics.bootstrap_p(difference, self.n_runs),
-                        }
-                    )
-            rows += [
-                row | {"p_holm": p} for row, p in zip(found, statistics.holm([row["p"] for row in found]), strict=True)
+            group = [
+                agent for agent, entry in self.agents.items() if information(entry) == level and not self.gaps[agent]
             ]
+            found = [self._pair(*pair) for pair in itertools.combinations(group, 2)]
+            corrected = statistics.holm([row["p"] for row in found])
+            rows += [row | {"p_holm": p} for row, p in zip(found, corrected, strict=True)]
         return rows
 
-    def rows(self) -> list[dict[str, Any]]:
-        """A row per agent. Its rank is one more than the number of agents that are significantly better."""
-        significant = [pair for pair in self.pairs() if pair["p_holm"] < LEVEL]
-        losers = [pair["other"] if pair["difference"] > 0 else pair["agent"] for pair in significant]
+    def _pair(self, one: str, other: str) -> Row:
+        tasks = [(self.regrets[one, task], self.regrets[other, task]) for task in self.tasks]
+        tasks = [(first[: len(second)], second[: len(first)]) for first, second in tasks]
+        difference = statistics.mean_score(tasks)
+        return {
+            "information": information(self.agents[one]),
+            "agent": one,
+            "other": other,
+            **_columns("difference", difference),
+            "told_apart": bool(difference.p < statistics.LEVEL),
+            "improvement": np.mean([statistics.improvement(second, first) for first, second in tasks]),
+            "wins": np.mean([statistics.wins(second, first) for first, second in tasks]),
+            "p": difference.p,
+        }
+
+    @functools.cached_property
+    def ties(self) -> dict[str, list[str]]:
+        """For each ranked agent, those that it cannot be told apart from."""
+        found: dict[str, list[str]] = {}
+        for pair in () if self.no_reference else self.pairs:
+            if not pair["told_apart"]:
+                found.setdefault(pair["agent"], []).append(pair["other"])
+                found.setdefault(pair["other"], []).append(pair["agent"])
+        return found
+
+    @functools.cached_property
+    def rows(self) -> list[Row]:
+        """A row per agent, best first. Its rank is one more than the number with its information that score higher."""
+        rows = [self._row(agent) for agent in self.agents]
+        for row in rows:
+            if row["information"] != "truth" and not np.isnan(row["score"]):
+                rivals = [other["score"] for other in rows if other["information"] == row["information"]]
+                row["rank"] = 1 + sum(score > row["score"] for score in rivals)
+        levels = list(INFORMATION)
+        return sorted(
+            rows, key=lambda row: (levels.index(row["information"]), np.nan_to_num(-row["score"], nan=np.inf))
+        )
+
+    def _row(self, agent: str) -> Row:
+        entry, own = self.agents[agent], [each for each in self.finished.values() if each.agent == agent]
+        decisions, invalid = (sum(each.metric(name).sum() for each in own) for name in ("decisions", "invalid"))
+        seconds, note = sum(each.values("seconds").sum() for each in own), self.gaps[agent] or self.no_reference
+        by_task = {} if note else {task: self.score(agent, [task]).value for task in self.tasks}
+        worst = min(by_task, key=by_task.__getitem__) if by_task else ""
+        return {
+            "information": information(entry),
+            "rank": None,
+            "agent": agent,
+            **_columns("score", Estimate(np.nan) if note else self.score(agent, list(self.tasks))),
+            "tied_with": "; ".join(self.ties.get(agent, ())),
+            "worst_task": worst,
+            "worst_score": min(by_task.values(), default=np.nan),
+            "tasks": len(own),
+            "runs": min((each.runs for each in own), default=0),
+            "ns_per_decision": 1e9 * seconds / decisions if decisions else np.nan,
+            "invalid": invalid / decisions if decisions else np.nan,
+            "plays": entry.identity,
+            "note": note,
+        }
+
+    @functools.cached_property
+    def task_rows(self) -> list[Row]:
+        """A row per task and agent. `verdict` says how it did against the reference, by the interval."""
         rows = []
-        for agent, entry in self.agents.items():
-            own = [played[agent] for played in self.by_task.values() if agent in played]
-            decisions, invalid = (sum(each.metric(name).sum() for each in own) for name in ("decisions", "invalid"))
-            value, low, high = statistics.bootstrap_interval(self.overall(agent), self.n_runs)
+        for task, (agent, entry) in itertools.product(self.tasks, self.agents.items()):
+            score, regrets = self.score(agent, [task]), self.regrets.get((agent, task))
+            verdict = "better" if score.low > 0 else "worse" if score.high < 0 else "not told apart"
             rows.append(
                 {
-                    "information": information(entry),
-                    "rank": None if entry.bound else 1 + losers.count(agent),
+                    "task": task,
                     "agent": agent,
-                    "score": value,
-                    "score_low": low,
-                    "score_high": high,
-                    "tasks": len(own),
-                    "ns_per_decision": 1e9 * sum(each.values("seconds").sum() for each in own) / max(decisions, 1),
-                    "invalid": invalid / max(decisions, 1),
+                    "information": information(entry),
+                    "reference": self.references.get(task, ""),
+                    "regret": np.nan if regrets is None else regrets.mean(),
+                    **_columns("score", score),
+                    "verdict": "" if np.isnan(score.value) or agent == self.references[task] else verdict,
+                    "runs": 0 if regrets is None else len(regrets),
+                    "note": self.gaps[agent] or self.no_reference,
                 }
             )
-        return sorted(rows, key=lambda row: (list(INFORMATION).index(row["information"]), -row["score"]))
-
-    def task_rows(self) -> list[dict[str, Any]]:
-        """A row per task and agent."""
-        rows = []
-        for task, played in self.by_task.items():
-            for agent, entry in played.items():
-                value, low, high = statistics.bootstrap_interval(
-                    self.scores[agent][task], len(self.regrets[agent][task])
-                )
-                rows.append(
-                    {
-                        "task": task,
-                        "agent": agent,
-                        "information": information(entry),
-                        "reference": self.references[task],
-                        "regret": self.regrets[agent][task].mean(),
-                        "score": value,
-                        "score_low": low,
-                        "score_high": high,
-                    }
-                )
         return rows
 
 
-def standings(entries: Sequence[Entry]) -> dict[str, Standings]:
-    """The standings of each family that was played."""
-    order = {"referral": 0, "bandit": 1, "mdp": 2}
-    played = sorted(
-        {entry.task.family for entry in entries}, key=lambda family: (order.get(family, len(order)), family)
-    )
-    return {family: Standings([entry for entry in entries if entry.task.family == family]) for family in played}
+def _columns(name: str, estimate: Estimate) -> Row:
+    return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
 
 
-def frame(families: dict[str, Standings], part: str) -> pd.DataFrame:
+def standings(entries: Sequence[Entry]) -> list[Standings]:
+    """One for each family that was played. Tasks of different suites, or versions of one, are not ranked together."""
+    groups: dict[tuple[str, str], list[Entry]] = {}
+    order = {family: place for place, family in enumerate(catalog.families())}
+    for entry in sorted(entries, key=lambda entry: order.get(entry.task.family, len(order))):
+        groups.setdefault((entry.task.family, entry.task.suite), []).append(entry)
+    families = [family for family, _ in groups]
+    return [
+        Standings(family if families.count(family) == 1 else f"{family} ({suite or 'other tasks'})", own)
+        for (family, suite), own in groups.items()
+    ]
+
+
+def frame(boards: Sequence[Standings], part: str) -> pd.DataFrame:
     """One of the tables `rows`, `pairs` and `task_rows`, for all families."""
-    table = pd.DataFrame(
-        [{"family": family} | row for family, each in families.items() for row in getattr(each, part)()]
-    )
+    table = pd.DataFrame([{"family": board.name} | row for board in boards for row in getattr(board, part)])
     return table.astype({"rank": "Int64"}) if "rank" in table else table

@@ -7,6 +7,7 @@ import pandas as pd
 
 from referral_envs.evaluation import routes
 from referral_envs.evaluation.frames import Frames, PathLike
+from referral_envs.evaluation.ranking import gaps
 from referral_envs.reports import advice, metrics, tables
 from referral_envs.system.files import write_text
 
@@ -44,7 +45,11 @@ class Results(Frames):
 
     def table(self) -> pd.DataFrame:
         """What a reader wants first, as text: the leaderboard if there are several tasks, else the summary."""
-        return tables.leaderboard(self.ranking()) if len(self.tasks) > 1 else metrics.summary(self.summary())
+        if len({entry.task.name for entry in self.all_entries}) > 1:
+            return tables.leaderboard(self.standings)
+        stopped = [{"agent": entry.agent, "note": gaps([entry])} for entry in self.all_entries if not entry.finished]
+        table = metrics.summary(self.summary())
+        return pd.concat([table, pd.DataFrame(stopped)], ignore_index=True).fillna("") if stopped else table
 
     def to_markdown(self, path: PathLike | None = None) -> str:
         """`table` as Markdown, below any notes on the data."""
@@ -65,7 +70,7 @@ class Results(Frames):
         """`summary` as a JSON list of rows. What a row does not have is null."""
         return _written(tables.json_rows(self.summary()), path)
 
-    def to_html(self, path: PathLike | None = None, title: str = "referral-envs leaderboard") -> str:
+    def to_html(self, path: PathLike | None = None, title: str | None = None) -> str:
         """The whole report as one self-contained page."""
         from referral_envs.reports.report import report
 

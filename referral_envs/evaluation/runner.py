@@ -1,74 +1,37 @@
 """Spreads runs over threads, processes or a Dask cluster, and keeps each as it finishes."""
 
 import contextlib
-import functools
 import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from concurrent import futures
-from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from joblib import cpu_count
-from rich import progress as bars
-from rich.console import Console
 
-from referral_envs._jit.fingerprint import fingerprint
 from referral_envs._jit.functions import IN_PYTHON
-from referral_envs.agents.factory import AgentFactory, AgentSource
-from referral_envs.core.errors import InputError
+from referral_envs.agents.factory import AgentSource
 from referral_envs.core.settings import Setting, Within
-from referral_envs.evaluation import workers
+from referral_envs.evaluation import progress
 from referral_envs.evaluation.entries import Entry
-from referral_envs.evaluation.jobs import JOB_SECONDS, Failure, Job, Outcome, play
+from referral_envs.evaluation.jobs import Job, Outcome, play
+from referral_envs.evaluation.pairs import Pair
 from referral_envs.evaluation.store import Store
 from referral_envs.evaluation.tasks import Task
+from referral_envs.evaluation.workers import Cluster, Parcel, Worker, WorkerDied
 from referral_envs.system.limits import check_memory, free_memory
 
-MODEL_BATCH = 32
-"""How many runs share a model's forward passes. It is fixed, so that rounding cannot depend on the workers."""
-_WORTH_PROCESSES, _WORTH_AN_ESTIMATE = 3.0, 10.0  # seconds of work
-
-
-@dataclass(eq=False)
-class _Pair:
-    """An entry and what is needed to fill it."""
-
-    task: Task
-    source: AgentSource
-    factory: AgentFactory
-    entry: Entry
-    failed: bool = False
-    pace: float = 0.0
-    """Wall seconds a run, going by the latest that have finished; 0 if none has."""
-    losses: int = 0
-    """How often a worker process has died while it had a job of this pair, or another's."""
-
-    @property
-    def missing(self) -> list[int]:
-        return [] if self.failed else [run for run in range(self.task.runs) if run not in self.entry.records]
-
-    def jobs(self, n_workers: int) -> list[Job]:
-        """The missing runs in blocks; only a first block while the pace is unknown."""
-        missing = self.missing
-        if self.factory.is_model:
-            blocks = [
-                range(first, min(first + MODEL_BATCH, self.task.runs))
-                for first in range(0, self.task.runs, MODEL_BATCH)
-            ]
-            chosen: list[Any] = [block for block in blocks if not set(block).isdisjoint(missing)]
-        else:
-            size = max(1, min(int(JOB_SECONDS / self.pace), math.ceil(len(missing) / n_workers))) if self.pace else 1
-            chosen = [missing[first : first + size] for first in range(0, len(missing), size)]
-        return [Job(self.task, self.source, tuple(runs)) for runs in (chosen if self.pace else chosen[:1])]
+_WORTH_AN_ESTIMATE, _WORTH_A_REPLAY = 10.0, 5.0  # seconds
+_PROCESS_BYTES = 300 * 2**20
 
 
 class Runner:
-    """Compiled agents run on threads, and Python agents on processes once there is enough work to pay for them.
+    """The reference agents play on threads. Users' agents play in other processes, where a crash costs nothing else.
 
-    With nothing compiled, everything runs in the caller's thread, where a debugger can stop it.
+    In Python, as opposed to the `command` line, `jobs=1` keeps every agent in the caller's process, and so does having
+    nothing compiled: there a debugger can stop it.
     """
 
     def __init__(
@@ -77,147 +40,169 @@ class Runner:
         scheduler: str | None = None,
         out: str | os.PathLike[str] | None = None,
         progress: bool = True,
+        timeout: float | None = None,
+        command: str = "",
+        in_python: bool = False,
     ) -> None:
         self.workers: int = Setting("jobs", Annotated[int, Within(1, 4096)] | None).checked(jobs) or cpu_count()
-        self.workers = 1 if IN_PYTHON else self.workers
+        self.timeout = Setting("timeout", Annotated[float, Within(0, 1e9, above=True)] | None).checked(timeout)
         self.scheduler, self.store = scheduler, None if out is None else Store(out)
-        self.console = Console(stderr=True, quiet=not progress, markup=False, highlight=False)
-        self.failures: list[Failure] = []
+        self.shown, self.command, self.in_python = progress, command, in_python
+        self.isolates = bool(scheduler or timeout) or not (IN_PYTHON or (in_python and jobs == 1))
 
     def run(self, work: Sequence[tuple[Task, AgentSource]]) -> list[Entry]:
-        """An entry for each pair. Those whose agent failed are unfinished, and `failures` says why."""
+        """An entry for each pair. One whose agent failed is unfinished, and has the failure."""
         kept = sum(task.runs * (3000 + 80 * len(task.at) + 50 * task.config.n_seats) for task, _ in work)
         check_memory(kept, f"keeping the results of {sum(task.runs for task, _ in work):,} runs")
-        pairs = [self._pair(task, source) for task, source in work]
-        largest = max((task.config.footprint()[0] for task, _ in work), default=1)
-        self.workers = max(1, min(self.workers, int(free_memory() // max(largest, 1))))
-        if self.store:
-            for pair in pairs:
-                self.store.declare(pair.entry)
-                pair.entry.records = self.store.records(pair.entry.key, pair.task.runs)
-                pair.pace = next((record["seconds"] + 0.001 for record in pair.entry.records.values()), 0.0)
-        columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.MofNCompleteColumn()
-        self._bar = bars.Progress(
-            *columns,
-            bars.TimeElapsedColumn(),
-            bars.TimeRemainingColumn(),
-            console=self.console,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-            disable=not self.console.is_terminal or self.console.quiet or IN_PYTHON,
-        )
-        self._left = self._total = sum(len(pair.missing) for pair in pairs)
-        self._line, self._reported = self._bar.add_task("compiling and timing", total=self._total), time.monotonic()
-        with self._bar, self._cluster() as cluster:
-            self._round([pair for pair in pairs if not pair.pace], cluster)
-            seconds = sum(pair.pace * len(pair.missing) for pair in pairs) / self.workers
-            if seconds > _WORTH_AN_ESTIMATE:
-                estimate = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
-                self.console.print(f"{self._left:,} runs to play on {self.workers} workers: about {estimate}.")
-            self._bar.update(self._line, description="runs")
-            while any(pair.missing for pair in pairs):
-                self._round(pairs, cluster)
+        pairs = [Pair(task, source, self.store, self.command) for task, source in work]
+        with contextlib.ExitStack() as stack:
+            _Shift(self, pairs, stack).play()
         return [pair.entry for pair in pairs]
 
-    def _pair(self, task: Task, source: AgentSource) -> _Pair:
-        factory, key = source.factory(task.game), ""
-        if self.store:
-            family = task.game.family
-            code = (
-                _code((family.simulation, family.public, family.team, type(task.config))),
-                _code(play),
-                factory.digest(),
-            )
-            key = fingerprint([task.info.digest, *code, factory.settings, factory.sharing])[:24]
-        facts = factory.settings, factory.sharing, factory.sees_truth, task.runs, key
-        return _Pair(task, source, factory, Entry(task.info, source.label, *facts))
 
-    def _round(self, pairs: list[_Pair], cluster: futures.Executor | None) -> None:
-        """Play the jobs that the pairs have now."""
-        work = [(pair, job) for pair in pairs for job in pair.jobs(self.workers)]
-        if cluster is not None:
-            return self._gather(cluster, work)
-        python = [each for each in work if IN_PYTHON or not each[0].factory.is_compiled]
-        with workers.threads(self.workers) as (threads, stop):
-            self._gather(threads, [each for each in work if each[0].factory.is_compiled and not IN_PYTHON], stop)
-        seconds = sum(pair.pace * len(job.runs) for pair, job in python)
-        if (self.workers > 1 and seconds > _WORTH_PROCESSES) or any(pair.losses for pair in pairs):
-            sent = {pair for pair in pairs if not pair.factory.is_compiled and workers.travels(pair.source)}
-            # A dead worker takes its pool with it. Whoever was in that pool then gets one alone, to find the culprit.
-            for group in [{pair for pair in sent if not pair.losses}, *({pair} for pair in sent if pair.losses)]:
-                if jobs := [each for each in python if each[0] in group]:
-                    with workers.processes(self.workers) as processes:
-                        self._gather(processes, jobs)
-            python = [each for each in python if each[0] not in sent]
-        for pair, job in python:
-            if not pair.failed:
-                self._keep(pair, outcome := play(job))
-                if outcome.interrupted:
-                    raise KeyboardInterrupt
-        return None
+class _Flight(NamedTuple):
+    """A job under way."""
 
-    def _gather(
-        self, executor: futures.Executor, work: list[tuple[_Pair, Job]], stop: threading.Event | None = None
-    ) -> None:
-        """Keep a few jobs per worker under way. After Ctrl-C, threads hand in the runs that they have finished."""
-        waiting = iter(work)
-        running: dict[futures.Future[Outcome], tuple[_Pair, Job]] = {}
-        lost: dict[_Pair, tuple[Job, BaseException]] = {}
+    pair: Pair
+    job: Job
+    worker: Worker | None
+    began: float
+    patience: float
+    """The seconds after which it is overdue. Then its agent gets no more jobs, and another job may take its core."""
+
+
+class _Shift:
+    """One call of `Runner.run`."""
+
+    def __init__(self, runner: Runner, pairs: list[Pair], stack: contextlib.ExitStack) -> None:
+        self.runner, self.pairs, self.stack = runner, [pair for pair in pairs if pair.left], stack
+        self.progress = stack.enter_context(progress.Progress(sum(pair.left for pair in pairs), runner.shown))
+        self.cluster = Cluster(runner.scheduler) if runner.scheduler and self.pairs else None
+        if self.cluster:
+            stack.callback(self.cluster.close)
+        sent = [pair for pair in self.pairs if runner.isolates and (self.cluster or not pair.factory.is_ours)]
+        self.parcels = {
+            thing: Parcel.of(thing) for thing in {each for pair in sent for each in (pair.task, pair.source)}
+        }
+        self.sent = {pair for pair in sent if self.parcels[pair.task] and self.parcels[pair.source]}
+        largest = max((pair.task.config.footprint()[0] for pair in self.pairs), default=0)
+        self.size = max(1, min(runner.workers, int(free_memory() // (largest + 1 + _PROCESS_BYTES * bool(self.sent)))))
+        self.stop, self.threads = threading.Event(), futures.ThreadPoolExecutor(2 * self.size)
+        stack.callback(self.threads.shutdown, wait=False)  # not for one that is compiling
+        stack.callback(self.stop.set)
+        self.flights: dict[futures.Future[Outcome], _Flight] = {}
+        self.idle: list[Worker] = []
+        self.said: set[Any] = set()
+
+    def play(self) -> None:
+        """Play until nothing is left. After Ctrl-C, threads hand in the runs that they have finished."""
         try:
-            while True:
-                with contextlib.suppress(futures.BrokenExecutor):  # the jobs under way tell of that
-                    for pair, job in () if lost else waiting:
-                        if not pair.failed:
-                            running[executor.submit(play, job, stop)] = pair, job
-                        if len(running) >= 2 * self.workers:
-                            break
-                if not running:
-                    break
-                for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
-                    pair, job = running.pop(future)
-                    if future.cancelled():
-                        raise InputError(f"the Dask scheduler at {self.scheduler} has dropped the work or gone away")
-                    if (error := future.exception()) is None:
-                        self._keep(pair, future.result())
-                    else:
-                        lost.setdefault(pair, (job, error))
+            while self.pairs:
+                self._launch()
+                here = None if self.flights else self._next([pair for pair in self.pairs if self._stays(pair)])
+                if here:
+                    self._play_here(*here)
+                elif not self.flights:
+                    self._say(f"Waiting for a worker to join {self.runner.scheduler}.")
+                    time.sleep(0.5)
+                for future in futures.wait(self.flights, 0.5, futures.FIRST_COMPLETED).done:
+                    self._land(future)
+                self._time_out()
+                self._report()
         except KeyboardInterrupt:
-            if stop is not None:
-                stop.set()
-            for future in futures.wait(running, timeout=0 if stop is None else 0.3).done:
+            self.stop.set()
+            for future in futures.wait(self.flights, timeout=0.3).done:
                 if not future.cancelled() and future.exception() is None:
-                    self._keep(running[future][0], future.result())
+                    self.flights[future].pair.keep(self.flights[future].job, future.result())
             raise
-        for pair, (job, error) in lost.items():
-            pair.losses += 1
-            if pair.losses > 2:
-                self._keep(pair, Outcome([], job.failure(job.runs[0], error, "its workers keep dying: ")))
 
-    def _keep(self, pair: _Pair, outcome: Outcome) -> None:
-        if self.store and outcome.records:
-            self.store.add(pair.entry.key, outcome.records)
-        before, pair.pace = len(pair.entry.records), outcome.pace + 0.001 if outcome.records else pair.pace
-        pair.entry.records.update({record["run"]: record for record in outcome.records})
-        self._left -= len(pair.entry.records) - before
-        if outcome.failure and not pair.failed:
-            pair.failed = True
-            self.failures.append(outcome.failure)
-        self._bar.update(self._line, completed=self._total - self._left)
-        if not self.console.is_terminal and time.monotonic() > self._reported + 15:
-            self._reported = time.monotonic()
-            self.console.print(f"{self._total - self._left:,} of {self._total:,} runs done")
+    def _stays(self, pair: Pair) -> bool:
+        """Whether a pair plays in the caller's thread."""
+        return pair not in self.sent and (IN_PYTHON or not pair.factory.is_compiled)
 
-    @contextlib.contextmanager
-    def _cluster(self) -> Iterator[futures.Executor | None]:
-        if self.scheduler is None or not self._left:
-            yield None
-            return
-        with workers.connect(self.scheduler) as client:
-            if not client.nthreads():
-                self.console.print(f"Waiting for a worker to join {self.scheduler}.")
-            self.workers = max(self.workers, sum(client.nthreads().values()))
-            yield client.get_executor(pure=False)
+    def _next(self, pairs: list[Pair]) -> tuple[Pair, Job] | None:
+        """First jobs come first, since they tell how long the rest will take."""
+        jobs = ((pair, pair.next_job(self.size)) for pair in sorted(pairs, key=lambda pair: bool(pair.pace)))
+        return next(((pair, job) for pair, job in jobs if job), None)
 
+    def _launch(self) -> None:
+        now, room = time.monotonic(), self.cluster.size() if self.cluster else self.size
+        self.size = max(room, 1)
+        overdue = [flight.pair.source for flight in self.flights.values() if now > flight.began + flight.patience]
+        pairs = [pair for pair in self.pairs if pair.source not in overdue and not self._stays(pair)]
+        while len(self.flights) < room + min(len(overdue), room) and (found := self._next(pairs)):
+            (pair, job), worker = found, None
+            parcels: Any = [self.parcels.get(pair.task), self.parcels.get(pair.source)]
+            if pair not in self.sent:
+                future = self.threads.submit(play, job, self.stop)
+            elif self.cluster:
+                future = self.cluster.submit(job.runs, parcels)
+            else:
+                if not self.idle:
+                    self.idle.append(Worker())
+                    self.stack.callback(self.idle[0].close)
+                worker = self.idle.pop()
+                future = self.threads.submit(worker.play, job.runs, parcels)
+            self.flights[future] = _Flight(pair, job, worker, time.monotonic(), self._watch(pair, job))
 
-_code: Callable[[Any], str] = functools.cache(fingerprint)
+    def _watch(self, pair: Pair, job: Job) -> float:
+        patience = max(progress.PATIENCE, 10 * pair.pace * len(job.runs))
+        if pair.factory.is_ours or IN_PYTHON:
+            return math.inf
+        self.progress.watch(job, patience)
+        return patience
+
+    def _play_here(self, pair: Pair, job: Job) -> None:
+        self._watch(pair, job)
+        pair.keep(job, outcome := play(job))
+        if outcome.interrupted:
+            raise KeyboardInterrupt
+        self.progress.seen(job)
+
+    def _land(self, future: "futures.Future[Outcome]") -> None:
+        pair, job, worker, _, _ = self.flights.pop(future)
+        self.progress.seen(job)
+        if self.cluster and future.cancelled():
+            raise self.cluster.gone()
+        if (error := future.exception()) is not None:  # once may be bad luck, such as a machine that ran out of memory
+            pair.deaths += 1
+            cause = error.args if isinstance(error, WorkerDied) else (error,)
+            return pair.keep(job, Outcome([], job.failure(job.runs[0], *cause) if pair.deaths > 1 else None))
+        self.idle += [worker] if worker else []
+        outcome = future.result()
+        if outcome.interrupted and pair not in self.sent:
+            raise KeyboardInterrupt
+        if outcome.interrupted:
+            self.sent.discard(pair)
+            self._say(f"{pair.source.label} plays in this process: in another it is not the same, or needs a terminal.")
+        elif outcome.failure and worker and self.runner.in_python and outcome.pace < _WORTH_A_REPLAY:
+            again = None if pair.entry.failure else play(job._replace(runs=job.runs[len(outcome.records) :])).failure
+            outcome.failure.error = (again or outcome.failure).error  # now with its frames, for a post-mortem
+        return pair.keep(job, outcome)
+
+    def _time_out(self) -> None:
+        limit = self.runner.timeout or math.inf
+        for future, (pair, job, worker, began, _) in list(self.flights.items()):
+            if pair in self.sent and (pair.entry.failure or time.monotonic() > began + limit):
+                del self.flights[future]
+                self.progress.seen(job)
+                worker.close() if worker else future.cancel()
+                pair.keep(job, Outcome([], job.failure(job.runs[0], f"it passed the timeout of {limit:g} s")))
+
+    def _report(self) -> None:
+        for pair in self.pairs:
+            if pair.outdated:
+                self._say(f"{pair.source.label} no longer plays as its stored runs did, so they are not used.")
+        self.pairs = [pair for pair in self.pairs if pair.left]
+        self.progress.update(sum(pair.left for pair in self.pairs))
+        if "estimate" not in self.said and all(pair.pace for pair in self.pairs):
+            self.said.add("estimate")
+            seconds = sum(pair.pace * pair.left for pair in self.pairs) / self.size
+            if seconds > _WORTH_AN_ESTIMATE:
+                estimate = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+                self._say(f"{self.progress.left:,} runs to play on {self.size} workers: about {estimate}.")
+
+    def _say(self, text: str) -> None:
+        if text not in self.said:
+            self.said.add(text)
+            self.progress.say(text)

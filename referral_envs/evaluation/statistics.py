@@ -1,11 +1,12 @@
-"""Intervals, tests and scores. Runs are the unit that is resampled, and agents are paired on them."""
+"""Intervals, tests and scores. Runs are the unit of evidence, and agents are paired on them."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-RESAMPLES = 2000
+LEVEL = 0.05
 MAX_SCORE = 10.0
 """Scores stop at ± this, a factor of 1024 in regret, so that an agent with no regret still has one."""
 
@@ -46,9 +47,20 @@ def holm(p_values: Sequence[float]) -> np.ndarray:
     return np.minimum(adjusted, 1.0)
 
 
-def improvement(first: np.ndarray, second: np.ndarray) -> float:
-    """The share of runs in which `first` is the higher, with ties counting half."""
+def wins(first: np.ndarray, second: np.ndarray) -> float:
+    """The share of paired runs in which `first` is the higher, with ties counting half."""
     return float(np.mean((np.sign(first - second) + 1) / 2))
+
+
+def improvement(first: np.ndarray, second: np.ndarray) -> float:
+    """The chance that any run of `first` is higher than any of `second`, with ties counting half.
+
+    This is the probability of improvement of Agarwal et al. (2021) and rliable: Mann and Whitney's U, as a share.
+    """
+    ordered = np.sort(second)
+    return float(
+        np.mean(np.searchsorted(ordered, first, "left") + np.searchsorted(ordered, first, "right")) / 2 / len(second)
+    )
 
 
 def score(regret: np.ndarray, reference: np.ndarray) -> np.ndarray:
@@ -57,37 +69,32 @@ def score(regret: np.ndarray, reference: np.ndarray) -> np.ndarray:
     return np.clip(np.log2(reference + tiny) - np.log2(regret + tiny), -MAX_SCORE, MAX_SCORE)
 
 
-def interquartile_mean(scores: np.ndarray) -> np.ndarray:
-    """The mean of the middle half along the first axis. A value that straddles a quartile counts in part."""
-    n = len(scores)
-    weights = np.diff(np.clip(np.arange(n + 1), n / 4, 3 * n / 4)) / (n / 2)
-    return np.tensordot(weights, np.sort(scores, axis=0), axes=1)
+class Estimate(NamedTuple):
+    """A value, its 95% interval, and the p-value against 0. The interval leaves out 0 exactly when p is below 5%."""
+
+    value: float
+    low: float = np.nan
+    high: float = np.nan
+    p: float = 1.0
 
 
-def resampled_means(values: np.ndarray) -> np.ndarray:
-    """Agents × (1 + resamples): each agent's mean over a task's runs, then its means over the same resamples of them.
+def mean_score(tasks: Sequence[tuple[np.ndarray, np.ndarray]]) -> Estimate:
+    """The mean over tasks of one agent's `score` against another, from their regrets on the runs that both have.
 
-    Tasks with as many runs get the same resamples too: their runs share instances and luck, and so are not independent.
+    The error is the jackknife's. Run r of every task has the same instance and luck, so those are left out together.
     """
-    n = values.shape[1]
-    random = np.random.default_rng(0)
-    counts = (random.multinomial(n, np.full(n, 1 / n), 100) for _ in range(RESAMPLES // 100))
-    means = [values.mean(axis=1, keepdims=True), *(np.einsum("ar,br->ab", values, each) / n for each in counts)]
-    return np.concatenate(means, axis=1)
-
-
-def bootstrap_interval(replicates: np.ndarray, n_runs: int) -> tuple[float, float, float]:
-    """From an estimate followed by its resamples: it, and its 95% interval.
-
-    The percentiles are widened for few runs, where plain ones are too narrow (Hesterberg's expanded interval).
-    """
-    if n_runs < 2:
-        return float(replicates[0]), np.nan, np.nan
-    tail = special.ndtr(np.sqrt(n_runs / (n_runs - 1)) * special.stdtrit(n_runs - 1, 0.025))
-    low, high = np.quantile(replicates[1:], [tail, 1 - tail])
-    return float(replicates[0]), float(min(low, replicates[0])), float(max(high, replicates[0]))
-
-
-def bootstrap_p(difference: np.ndarray, n_runs: int) -> float:
-    """From a paired difference followed by its resamples: the p-value, with the resamples' spread as its error."""
-    return p_value(difference[0], difference[1:].std() * np.sqrt(n_runs / max(n_runs - 1, 1)), n_runs - 1)
+    lengths = [min(map(len, task)) for task in tasks]
+    value, shifts = 0.0, np.zeros(max(lengths))
+    for (own, other), n in zip(tasks, lengths, strict=True):
+        own, other = own[:n], other[:n]
+        value += float(score(own.mean(), other.mean())) / len(tasks)
+        without = score(*(np.maximum(each.sum() - each, 0) for each in (own, other)))
+        shifts[:n] += (without - without.mean()) * np.sqrt((n - 1) / n) / len(tasks)
+    n, error = min(lengths), float(np.sqrt((shifts**2).sum()))
+    if error < 1e-12:  # with no spread to go by, there is only the chance that every run falls on one side
+        p = 0.5 ** (n - 1)
+        return Estimate(value, *(value if p < LEVEL else np.nan,) * 2, p if abs(value) > 1e-12 else 1.0)
+    if n < 2:
+        return Estimate(value)
+    half = special.stdtrit(n - 1, 1 - LEVEL / 2) * error
+    return Estimate(value, max(value - half, -MAX_SCORE), min(value + half, MAX_SCORE), p_value(value, error, n - 1))

@@ -1,34 +1,32 @@
-"""Results on disk: format 1, described in docs/leaderboard.md.
+"""Results on disk, as docs/leaderboard.md describes them.
 
-    entries/ID.json       one agent on one task: settings, seeds, versions, and the key of its runs
+    entries/ID.json       one agent on one task: settings, seeds, versions, any failure, and the key of its runs
     runs/KEY/*.parquet    finished runs, a row each
 
-A key is a digest of the task, the data, and the env's and the agent's code, so changed things are never served old
-runs. Files are only ever added or replaced whole, so any number of writers can share a folder without locks.
+Files are only ever added or replaced whole, so any number of writers can share a folder without locks. Each has a
+checksum: an entry in its field `checksum`, and a file of runs at the end of its name. Format 1 has none.
 """
 
 import dataclasses
+import hashlib
 import json
 import os
-import platform
-import time
 from collections.abc import Iterator
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from referral_envs._jit.fingerprint import fingerprint
+from referral_envs.agents.registry import registered
 from referral_envs.core.errors import InputError
 from referral_envs.evaluation.entries import Entry
-from referral_envs.evaluation.jobs import Record
+from referral_envs.evaluation.jobs import Failure, Record
 from referral_envs.evaluation.tasks import TaskInfo
 from referral_envs.system.files import write_text, write_whole
-from referral_envs.version import VERSION
 
-FORMAT = 1
+FORMAT = 2
+_FIELDS = [field.name for field in dataclasses.fields(Entry) if field.name != "records"]
 
 
 class Store:
@@ -38,57 +36,82 @@ class Store:
         self.folder = Path(folder).expanduser()
 
     def declare(self, entry: Entry) -> None:
-        """Record that these runs are wanted. Of the finished entries for a task and agent, the latest counts."""
-        versions = {name: metadata.version(name) for name in ("numpy", "numba", "gymnasium")}
-        versions |= {"referral-envs": VERSION, "python": platform.python_version()}
-        fields = {
-            field.name: getattr(entry, field.name) for field in dataclasses.fields(entry) if field.name != "records"
-        }
-        fields["task"] = dataclasses.asdict(entry.task)
-        name = fingerprint([entry.task.name, entry.agent, entry.key, entry.runs])[:24]
-        document = {"format": FORMAT, "declared": time.time_ns(), "versions": versions, **fields}
-        write_text(self.folder / "entries" / f"{name}.json", json.dumps(document, indent=1, default=repr))
+        """Record that these runs are wanted, or that they have failed."""
+        document = {"format": FORMAT} | {name: getattr(entry, name) for name in _FIELDS}
+        document |= {"task": vars(entry.task), "failure": entry.failure and vars(entry.failure) | {"error": None}}
+        document = json.loads(json.dumps(document, default=repr))
+        name = _checksum([entry.task.name, entry.agent, entry.key, entry.runs])
+        text = json.dumps(document | {"checksum": _checksum(document)}, indent=1)
+        write_text(self.folder / "entries" / f"{name}.json", text)
 
     def add(self, key: str, records: list[Record]) -> None:
         """Store finished runs."""
-        table = pa.Table.from_pylist(records)
-        name = f"{records[0]['run']:07}-{records[-1]['run']:07}-{len(records)}.parquet"
-        write_whole(self.folder / "runs" / key / name, lambda draft: pq.write_table(table, draft, compression="zstd"))
+        buffer = pa.BufferOutputStream()
+        pq.write_table(pa.Table.from_pylist(records), buffer, compression="zstd")
+        content = buffer.getvalue().to_pybytes()
+        name = f"{records[0]['run']:07}-{records[-1]['run']:07}-{_checksum(key, content)}.parquet"
+        write_whole(self.folder / "runs" / key / name, lambda draft: draft.write_bytes(content))
 
-    def records(self, key: str, n_runs: int) -> dict[int, Record]:
+    def keys(self, start: str) -> set[str]:
+        """The keys that begin so, and have runs."""
+        return {path.name for path in (self.folder / "runs").glob(f"{start}*")}
+
+    def records(self, key: str, n_runs: int, checked: bool = True) -> dict[int, Record]:
         """The stored runs below a number. A file that has been damaged counts as missing, so its runs are played again."""
         found = {}
         for path in sorted((self.folder / "runs" / key).glob("*.parquet")):
             try:
-                table = pq.ParquetFile(path).read(use_threads=False)
-            except (OSError, pa.ArrowException):
+                content = path.read_bytes()
+                if checked and not path.stem.endswith(_checksum(key, content)):
+                    continue
+                table = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
+                columns = [
+                    each.to_numpy() if pa.types.is_list(each.type) else each.to_pylist() for each in table.columns
+                ]
+                rows = (dict(zip(table.column_names, row, strict=True)) for row in zip(*columns, strict=True))
+                found.update({row["run"]: row for row in rows if 0 <= row["run"] < n_runs})
+            except (OSError, ValueError, KeyError, pa.ArrowException):
                 continue
-            columns = [
-                column.to_numpy() if pa.types.is_list(column.type) else column.to_pylist() for column in table.columns
-            ]
-            rows = (dict(zip(table.column_names, row, strict=True)) for row in zip(*columns, strict=True))
-            found.update({row["run"]: row for row in rows if row["run"] < n_runs})
         return found
 
     def entries(self) -> Iterator[Entry]:
         """Every declared entry with the runs that it has, oldest first."""
-        documents = [self._read(path) for path in (self.folder / "entries").glob("*.json")]
+        documents = [_read(path) for path in (self.folder / "entries").glob("*.json")]
         if not documents:
             raise InputError(f"there are no stored results in {self.folder}")
         for document in sorted(documents, key=lambda document: document["declared"]):
-            fields = {field.name: document[field.name] for field in dataclasses.fields(Entry) if field.name in document}
-            fields |= {"task": TaskInfo(**document["task"]), "records": self.records(document["key"], document["runs"])}
-            yield Entry(**fields)
-
-    @staticmethod
-    def _read(path: Path) -> dict[str, Any]:
-        try:
-            document = json.loads(path.read_bytes())
-            version = document["format"]
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{path} is not a stored entry ({error}): delete it and run its command again") from error
-        if version != FORMAT:
-            raise InputError(
-                f"{path} has format {version}, and this version reads format {FORMAT}: upgrade referral-envs"
+            fields = {name: document[name] for name in _FIELDS if name in document}
+            fields["task"], fields["failure"] = (
+                TaskInfo(**fields["task"]),
+                fields["failure"] and Failure(**fields["failure"]),
             )
-        return document
+            yield Entry(**fields, records=self.records(fields["key"], fields["runs"], document["format"] > 1))
+
+
+def _checksum(about: Any, content: bytes = b"") -> str:
+    return hashlib.sha256(json.dumps(about, sort_keys=True).encode() + content).hexdigest()[:24]
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        document = json.loads(path.read_bytes())
+        version, checksum = document["format"], document.pop("checksum", None)
+        if checksum is None and version == 1:
+            return _from_format_1(document)
+        if version > FORMAT:
+            raise InputError(
+                f"{path} has format {version}, and this version reads up to {FORMAT}: upgrade referral-envs"
+            )
+        if checksum != _checksum(document):
+            raise ValueError("its checksum is wrong")
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged ({error}): delete it and run its command again") from error
+    return document
+
+
+def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
+    """It knows an agent only by its label."""
+    label = document["agent"]
+    return document | {"identity": label, "own": label.partition(",")[0] not in registered(), "failure": None}

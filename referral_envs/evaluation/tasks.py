@@ -1,9 +1,10 @@
 """A task: one env with its keywords, and the runs that every agent plays on it."""
 
+import dataclasses
+import functools
 import json
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,10 @@ from referral_envs.core.metrics import spread
 from referral_envs.core.settings import checked_int
 
 MAX_RUNS, MAX_SEED, MAX_CHECKPOINTS = 10**6, 2**32 - 1, 10_000
+_code: Callable[[Any], str] = functools.cache(fingerprint)
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class TaskInfo:
     """What results keep of a task. It is plain JSON."""
 
@@ -31,11 +33,13 @@ class TaskInfo:
     seed: int
     episodes: int | None
     reference: str | None
-    """The agent whose regret scores 0."""
+    """The `Entry.identity` of the agent whose regret scores 0."""
     digest: str
     """The same for two tasks if their runs are the same problems with the same luck."""
-    about: dict[str, Any] = field(default_factory=dict)
+    about: dict[str, Any] = dataclasses.field(default_factory=dict)
     """`Config.about`."""
+    suite: str = ""
+    """The name and version of the suite that it is from, if any."""
 
 
 class Task:
@@ -53,8 +57,8 @@ class Task:
         seed: int = 0,
         episodes: int | None = None,
         name: str | None = None,
-        reference: str | None = None,
         training: bool = False,
+        suite: str = "",
     ) -> None:
         if not isinstance(keywords, Mapping | None) or not all(isinstance(name, str) for name in keywords or ()):
             raise InputError("env_kwargs must be a dict of the env's keywords")
@@ -65,12 +69,14 @@ class Task:
         self.runs: int = checked_int("runs", runs, 1, MAX_RUNS)
         self.seed: int = checked_int("seed", seed, 0, MAX_SEED)
         episodes = None if episodes is None else checked_int("episodes", episodes, 1, 10**9)
-        self.game = entry.game(keywords)
+        self.game, self._keywords = entry.game(keywords), keywords
         self.config = config = self.game.config
         self.length = config.length(episodes)
         self.at = _checkpoints(at, self.length, config.time_unit)
         self.training, self.pinned = training, config.instance if "instance" in keywords else None
 
+        self.leaves_default = config.instance is not None and "instance" not in keywords and not config.one_problem
+        """Whether the runs play other problems than the one that `gym.make` gives with the same keywords."""
         data = {name for name in config.private if keywords.get(name) is not None}
         plain = {name: getattr(config, name) for name in sorted(keywords.keys() - data - {"instance"})}
         defaults = config.settings()
@@ -85,7 +91,30 @@ class Task:
         shown = {name: plain[name] if name in plain else _described(value) for name, value in keywords.items()}
         shown |= {"instance": self.pinned} if "instance" in keywords else {}
         parts = entry.id, entry.family, config.time_unit, shown, list(self.at), self.seed, episodes
-        self.info = TaskInfo(name or entry.id, *parts, reference or entry.record.reference, digest[:16], config.about())
+        self.info = TaskInfo(name or entry.id, *parts, entry.record.reference, digest[:16], config.about(), suite)
+
+    def on_default_problem(self, why: str) -> "Task":
+        """This task with `instance` pinned to the env's default, and a note that says so."""
+        info, number = self.info, self.config.instance
+        task = Task(
+            info.env_id, self._keywords | {"instance": number}, self.runs, self.at, self.seed, info.episodes, info.name
+        )
+        note = f"Every run plays instance {number}, the env's default: {why}. The keyword instance picks another."
+        task.info = dataclasses.replace(task.info, about=info.about | {"notes": [*info.about.get("notes", ()), note]})
+        return task
+
+    def digest(self) -> str:
+        """A digest of the env's code, as this process has it."""
+        family = self.game.family
+        return _code((family.simulation, family.public, family.team, type(self.config)))
+
+    @functools.cached_property
+    def code(self) -> str:
+        """`digest` as it was in the process that made the task."""
+        return self.digest()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"code": self.code, "_keywords": None}  # a worker needs the data only as the config has it
 
     def run(self, number: int) -> Run:
         """The run with this number."""

@@ -13,17 +13,14 @@ from referral_envs.reports import tables
 
 OURS = "adaptive-agg"
 NONE, LINKED, ALL = (f"{OURS},sharing={sharing}" for sharing in ("none", "linked", "all"))
-MOST_HARM = 1.2
-"""With sharing, regret should never be more than so many times that without."""
 
 
 class Claim(NamedTuple):
-    """In a case, the best of some `rivals` should have at least `target` times the regret of `agent`."""
+    """In a case, `agent` is compared with the best of some `rivals`."""
 
     case: str
     agent: str
     rivals: Sequence[str]
-    target: float | None = None
 
 
 def regret(results: Frames, case: str, agent: str) -> np.ndarray:
@@ -31,25 +28,21 @@ def regret(results: Frames, case: str, agent: str) -> np.ndarray:
     return results.select(case, agent).entries[0].metric("regret")
 
 
-def ratio(above: np.ndarray, below: np.ndarray) -> tuple[float, str]:
-    """The ratio of two means over the same runs, and it as text with its 95% bootstrap interval."""
-    means = statistics.resampled_means(np.array([above, below]))
-    value, low, high = statistics.bootstrap_interval(means[0] / means[1], len(above))
-    return value, f"{value:.2f} ({low:.2f} to {high:.2f})"
+def ratio(above: np.ndarray, below: np.ndarray) -> str:
+    """The ratio of two means over the same runs, with its 95% interval."""
+    value, low, high = np.exp2(statistics.mean_score([(below, above)])[:3])
+    return f"{value:.2f}" if np.isnan(low) else f"{value:.2f} ({low:.2f} to {high:.2f})"
 
 
 def findings(claims: Sequence[Claim], harms: Sequence[tuple[str, str]], results: Frames) -> Iterator[str]:
     """The claims, then for each (case, agent) of `harms` what sharing costs, then the times."""
     yield "The rival's regret over ours. With sharing=linked or all, ours may use more than the papers' agents do."
-    for case, agent, rivals, target in claims:
+    for case, agent, rivals in claims:
         rival = min(rivals, key=lambda each: regret(results, case, each).mean())
-        value, text = ratio(regret(results, case, rival), regret(results, case, agent))
-        verdict = f" Target {target:g}: {'met' if value >= target else 'MISSED'}." if target else ""
-        yield f"- {case}: {rival} / {agent} = {text}.{verdict}"
+        yield f"- {case}: {rival} / {agent} = {ratio(regret(results, case, rival), regret(results, case, agent))}"
     yield "Negative transfer: our regret with sharing over that without."
     for case, agent in harms:
-        value, text = ratio(regret(results, case, agent), regret(results, case, NONE))
-        yield f"- {case}: {agent} = {text}. Limit {MOST_HARM:g}: {'met' if value <= MOST_HARM else 'MISSED'}."
+        yield f"- {case}: {agent} = {ratio(regret(results, case, agent), regret(results, case, NONE))}"
     yield f"Time per decision on {claims[0].case}, the env's included:"
     for entry in results.select(claims[0].case).entries:
         each = np.quantile(entry.values("seconds") / entry.metric("decisions"), 0.5, method="lower")
@@ -67,13 +60,13 @@ _REFERRAL = [
     Case("capacity", {"load_factor": 2}),
     Case("SAT", env_id="ReferralSAT-v0"),
 ]
-_TARGETS = {(_REFERRAL[0].name, agent): target for agent, target in ((NONE, 1.0), (LINKED, 2.0), (ALL, 4.0))}
-_TARGETS["drift 0.05", NONE] = 1.3
-
-RETUNED = "robust-agg-ts,c1=0.05,c2=0.1"
-"""RobustAgg-TS with constants chosen on training instances, in place of its authors'."""
-SAMPLERS, PLANNERS = ("thompson", "hier-ts"), ("multi-task-euler", "psrl")
-_SUBPAR = [Case(f"{n} subpar arms", {"n_subpar": n}, ("robust-agg-ts", RETUNED, *SAMPLERS, NONE, ALL)) for n in (8, 5)]
+DIELS = ("diel", "diel,c=0.65", "diel,c=0.81")
+"""As published, tuned on the paper's networks, and tuned on all of the suites' referral tasks."""
+ROBUST = ("robust-agg-ts", "robust-agg-ts,c1=0.0302,c2=0.0235")
+SAMPLERS = ("thompson", "hier-ts", "hier-ts,spread=0.271,sigma=0.294,sigma_q=1.17")
+PLANNERS = ("multi-task-euler", "multi-task-euler,optimism=0.0264", "psrl", "psrl,evidence=22.1")
+POOLED = "pooled-euler,optimism=0.0896"
+_SUBPAR = [Case(f"{n} subpar arms", {"n_subpar": n}) for n in (8, 5)]
 _UNLIKE = [Case("opposed", {"layout": "opposed"}), Case("unrelated players", {"layout": "uniform", "epsilon": 1.0})]
 _MDPS = [
     Case("random"),
@@ -93,7 +86,7 @@ EXPERIMENTS = (
         "adaptive-referral",
         "adaptive-agg on referral networks, against DIEL",
         "ReferralNet-v0",
-        ("diel", NONE, LINKED, ALL),
+        (*DIELS, NONE, LINKED, ALL),
         _REFERRAL,
         runs=40,
         quick_runs=2,
@@ -102,11 +95,8 @@ EXPERIMENTS = (
         panels=_panels(_REFERRAL),
         findings=functools.partial(
             findings,
-            [
-                Claim(case.name, agent, ["diel"], _TARGETS.get((case.name, agent)))
-                for case in _REFERRAL
-                for agent in (NONE, LINKED, ALL)
-            ],
+            [Claim(case.name, NONE, DIELS[:1]) for case in _REFERRAL]
+            + [Claim(case.name, agent, DIELS) for case in _REFERRAL for agent in (NONE, LINKED, ALL)],
             [(case, agent) for case in ("ε = 0.3", "ε = 1") for agent in (LINKED, ALL)],
         ),
     ),
@@ -114,7 +104,7 @@ EXPERIMENTS = (
         "adaptive-bandit",
         "adaptive-agg on multiplayer bandits, against RobustAgg-TS and Thompson sampling",
         "MultiplayerBandit-v0",
-        ("hier-ts", NONE, ALL),
+        (*ROBUST, *SAMPLERS, NONE, ALL),
         [*_SUBPAR, *_UNLIKE],
         runs=150,
         quick_runs=5,
@@ -123,12 +113,7 @@ EXPERIMENTS = (
         panels=_panels([*_SUBPAR, *_UNLIKE]),
         findings=functools.partial(
             findings,
-            [
-                Claim(case.name, ALL, rivals, target)
-                for case in _SUBPAR
-                for rivals, target in ((["robust-agg-ts"], 5.0), ([RETUNED], None), (SAMPLERS, 2.0))
-            ]
-            + [Claim(case.name, ALL, ["hier-ts"]) for case in _UNLIKE],
+            [Claim(case.name, ALL, rivals) for case in _SUBPAR + _UNLIKE for rivals in (ROBUST[:1], ROBUST, SAMPLERS)],
             [(case.name, ALL) for case in _UNLIKE],
         ),
     ),
@@ -136,7 +121,7 @@ EXPERIMENTS = (
         "adaptive-mdp",
         "adaptive-agg on multi-player MDPs, against Multi-task-Euler and PSRL",
         "MultiplayerMDP-v0",
-        (*PLANNERS, NONE, ALL),
+        (*PLANNERS, POOLED, NONE, ALL),
         _MDPS,
         runs=20,
         quick_runs=2,
@@ -145,7 +130,7 @@ EXPERIMENTS = (
         panels=_panels(_MDPS),
         findings=functools.partial(
             findings,
-            [Claim(case.name, ALL, PLANNERS, 2.0 if case.name == "random" else None) for case in _MDPS],
+            [Claim(case.name, ALL, rivals) for case in _MDPS for rivals in (PLANNERS, [POOLED])],
             [(case.name, ALL) for case in _MDPS[1:3]],
         ),
     ),

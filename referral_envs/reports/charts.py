@@ -9,6 +9,10 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 LEFT, RIGHT, TOP, BOTTOM = 42, 348, 8, 208
 """The plotting area, within a view of 360 × 240."""
+CROWD = 6
+"""With more lines than this, bands are drawn only for some."""
+NOTHING = 1e-9
+"""Regret below this is rounding."""
 
 
 class Series(NamedTuple):
@@ -31,6 +35,7 @@ class _Axis:
                 lead * 10.0**power for power in range(math.floor(self.low), math.ceil(self.high)) for lead in leads
             ]
             self.ticks = [tick for tick in ticks if self.low <= math.log10(tick) <= self.high]
+            self.ticks = self.ticks or [float(f"{value:.2g}") for value in (low, high)]
         else:
             self.low, self.high = low, high if high > low else low + 1
             ticks = list(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]).tick_values(self.low, self.high))
@@ -38,9 +43,8 @@ class _Axis:
 
     def place(self, values: Any) -> np.ndarray:
         scaled = np.log10(np.maximum(values, 1e-300)) if self.log else np.asarray(values, float)
-        return (
-            self.start + (self.end - self.start) * np.clip((scaled - self.low) / (self.high - self.low), 0, 1)
-        ).round(1)
+        share = (scaled - self.low) / (self.high - self.low)
+        return (self.start + (self.end - self.start) * np.clip(share, 0, 1)).round(1)
 
     def labels(self) -> list[tuple[float, str]]:
         texts = [
@@ -50,10 +54,14 @@ class _Axis:
 
 
 def chart(series: Sequence[Series], log: bool) -> dict[str, Any]:
-    """Ticks, and each series' points, for the template. A log scale reaches down to a tenth of the lowest final value."""
+    """Ticks, and each series' points, for the template. The axes hold every line whole; a band may be cut off by them.
+
+    On a log scale, a line begins at its first value above 0.
+    """
+    series = [Series(each.agent, *(part[(each.y > NOTHING) | (not log)] for part in each[1:])) for each in series]
     xs, ys = np.concatenate([each.x for each in series]), np.concatenate([each.y for each in series])
-    top = float(np.nanmax([*ys, *(value for each in series for value in each.high)]))
-    floor = max(ys[ys > 0].min(), min(each.y[-1] for each in series) / 10) if log else 0.0
+    top = min(float(np.nanmax([*ys, *(value for each in series for value in each.high)])), 3 * ys.max())
+    floor = ys.min() if log else 0.0
     x, y = _Axis(min(xs.min(), 0), xs.max(), LEFT, RIGHT), _Axis(floor, top, BOTTOM, TOP, log)
 
     def points(across: np.ndarray, up: np.ndarray) -> str:
@@ -69,6 +77,7 @@ def chart(series: Sequence[Series], log: bool) -> dict[str, Any]:
                 "agent": each.agent,
                 "line": points(each.x, each.y),
                 "band": band,
+                "height": -each.y.mean() if not log else -each.y[-1],
                 "end": points(each.x[-1:], each.y[-1:]).split(","),
             }
         )

@@ -19,13 +19,11 @@ from referral_envs.core.errors import unknown
 from referral_envs.evaluation import statistics
 from referral_envs.evaluation.entries import Entry
 from referral_envs.evaluation.frames import Frames
+from referral_envs.reports.looks import COLOURS as COLOURS
+from referral_envs.reports.looks import styles as styles
 from referral_envs.system.files import write_whole
 
 F = TypeVar("F", bound=Callable[..., Any])
-COLOURS = (
-    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#8c564b", "#a6b800", "#e6194b", "#003f5c",
-    "#17becf",
-)  # fmt: skip
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False, "text.usetex": False, "axes.spines.top": False, "axes.spines.right": False, "axes.grid": True,
     "grid.alpha": 0.25, "font.size": 10, "axes.titlesize": 11, "legend.frameon": False, "legend.fontsize": 9,
@@ -70,24 +68,6 @@ def grid(n_panels: int, columns: int = 2) -> tuple[Figure, list[Axes]]:
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(n_panels)]
 
 
-def styles(entries: Sequence[Entry]) -> dict[str, dict[str, Any]]:
-    """A look for each agent: greys for the bounds and the floor, and a colour for each of the others."""
-    looks: dict[str, dict[str, Any]] = {}
-    bounds = learners = 0
-    for entry in {entry.agent: entry for entry in entries}.values():
-        if entry.bound:
-            looks[entry.agent], bounds = {"color": "#222222", "linestyle": ("--", "-.", ":")[bounds % 3]}, bounds + 1
-        elif entry.agent == "random":
-            looks[entry.agent] = {"color": "#999999", "linestyle": ":"}
-        else:
-            lap, colour = divmod(learners, len(COLOURS))
-            looks[entry.agent], learners = (
-                {"color": COLOURS[colour], "linestyle": ("-", "--", "-.")[lap % 3]},
-                learners + 1,
-            )
-    return looks
-
-
 def draw_lines(
     axes: Axes, lines: Sequence[tuple[str, Sequence[float], np.ndarray, dict[str, Any]]], **common: Any
 ) -> None:
@@ -97,7 +77,8 @@ def draw_lines(
         mean, low, high = statistics.interval(values)
         options: dict[str, Any] = {"marker": "o" if len(x) == 1 else None} | common | look
         [line] = axes.plot(x, mean, **options)
-        axes.fill_between(x, np.maximum(low, 0), high, color=line.get_color(), alpha=0.15, linewidth=0)
+        low = np.maximum(low, 0) if values.min() >= 0 else low
+        axes.fill_between(x, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
         legend.append((mean[-1], line, textwrap.fill(label, 30)))
     _, handles, labels = zip(*sorted(legend, key=lambda each: -each[0]), strict=True)
     axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1))
@@ -124,7 +105,12 @@ def draw_curves(
     finals = [final for _, entry, _ in labelled if (final := entry.metric(metric).mean()) > 0]
     log = "regret" in metric and bool(finals) and max(finals) > 30 * min(finals) if log is None else log
     shown = [(label, entry, look) for label, entry, look in labelled if not log or entry.metric(metric).any()]
-    draw_lines(axes, [(label, entry.task.at, entry.values(f"curve.{metric}"), look) for label, entry, look in shown])
+    lines = []
+    for label, entry, look in shown:
+        values = entry.values(f"curve.{metric}")
+        kept = values.any(axis=0) | (not log)  # a log scale has no place for 0
+        lines.append((label, np.array(entry.task.at)[kept].tolist(), values[:, kept], look))
+    draw_lines(axes, lines)
     unit = labelled[0][1].task.time_unit
     axes.set_xlabel(_UNITS.get(unit, unit))
     label_metric(axes, metric, log)
@@ -141,11 +127,13 @@ def learning_curves(results: Frames, metric: str | None) -> Figure:
     if not panels:
         raise unknown("metric", metric, results.entries[0].names("curve")[1:] if results.entries else [])
     if metric is None and len(panels) == 1 and results.entries[0].task.family == "referral":
-        binary = all(np.array_equal(entry.metric("accuracy"), entry.metric("reward")) for entry in results.entries)
+        binary = all(
+            "accuracy" in entry.names("curve") and np.array_equal(entry.metric("accuracy"), entry.metric("reward"))
+            for entry in results.entries
+        )
         panels.insert(0, (panels[0][0], "accuracy" if binary else "reward"))
-    figure, places = grid(len(panels))
+    (figure, places), looks = grid(len(panels)), styles(results.entries)
     for axes, (task, shown) in zip(places, panels, strict=True):
-        looks = styles([entry for entry in results.entries if entry.task.family == results.tasks[task].family])
         draw_curves(axes, [(entry.agent, entry, looks[entry.agent]) for entry in results.select(task).entries], shown)
         axes.set_title(task)
     return figure

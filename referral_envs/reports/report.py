@@ -1,6 +1,10 @@
-"""The leaderboard as one self-contained HTML page."""
+"""The leaderboard as one self-contained HTML page, and the files of data that go with it."""
 
-from collections.abc import Iterator
+import base64
+import datetime
+import functools
+import mimetypes
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +15,53 @@ from markupsafe import Markup
 from referral_envs import catalog
 from referral_envs.evaluation import ranking, statistics
 from referral_envs.evaluation.frames import Frames
-from referral_envs.experiments import experiments
-from referral_envs.reports import charts, metrics, plots, tables
-from referral_envs.version import VERSION
-
-_DASHES = {"-": "", "--": "6 3", "-.": "6 2 1 2", ":": "1.5 2.5"}
+from referral_envs.experiments.published import against_papers
+from referral_envs.reports import charts, looks, metrics, tables
 
 
-def report(results: Frames, title: str) -> str:
-    """The page. Every name on it passes through Jinja's escaping."""
+def title_of(results: Frames) -> str:
+    """With the suite's name and version, if the tasks are of one."""
+    suites = {entry.task.suite for entry in results.all_entries}
+    return "referral-envs leaderboard" + (f": {suites.pop()}" if len(suites) == 1 and all(suites) else "")
+
+
+def data_files(results: Frames) -> dict[str, str]:
+    """The leaderboard's tables, by the names of their files."""
+    table, rows = tables.leaderboard(results.standings), results.ranking()
+    return {
+        "leaderboard.md": f"{tables.markdown(table)}\n{tables.LEGEND}\n",
+        "leaderboard.tex": tables.latex(table),
+        "leaderboard.csv": tables.csv(rows),
+        "leaderboard.json": tables.json_rows(rows),
+        "scores.csv": tables.csv(results.scores()),
+        "pairs.csv": tables.csv(results.pairs()),
+        "summary.csv": tables.csv(results.summary()),
+    }
+
+
+def report(results: Frames, title: str | None = None) -> str:
+    """The page. Every name on it passes through Jinja's escaping, and the files that it links to are inside it."""
+    entries, styles = results.all_entries, looks.styles(results.all_entries)
+    commands = {(entry.command, _day(entry.declared), tuple(entry.versions.items())): None for entry in entries}
+    tasks = {entry.task.name: entry.task for entry in entries}
+    return (
+        _templates()
+        .get_template("report.html.jinja")
+        .render(
+            title=title or title_of(results),
+            boards=[_board(board, styles) for board in results.standings],
+            papers=list(against_papers(results)),
+            failures=results.failures,
+            tasks=tasks.values(),
+            commands=commands,
+            files=data_files(results),
+            information=ranking.INFORMATION,
+        )
+    )
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -27,117 +69,90 @@ def report(results: Frames, title: str) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals.update(area=charts, span=tables.span, download=_download)
     environment.filters.update(
         breakable=lambda name: Markup(",<wbr>").join(name.split(",")),
+        known=lambda value: not np.isnan(value),
         signed=tables.signed,
         duration=tables.duration,
         number=lambda value: metrics.number("regret", value),
     )
-    return environment.get_template("report.html.jinja").render(
-        title=title,
-        version=VERSION,
-        families=[_family(family, standings) for family, standings in results.standings.items()],
-        papers=list(_against_papers(results)),
-        failures=results.failures,
-        tasks=[
-            (task, max(entry.runs for entry in results.select(name).entries)) for name, task in results.tasks.items()
-        ],
-        information=ranking.INFORMATION,
-        area=charts,
-    )
+    return environment
 
 
-def _family(family: str, standings: ranking.Standings) -> dict[str, Any]:
-    rows = standings.rows()
-    looks = plots.styles([standings.agents[row["agent"]] for row in sorted(rows, key=lambda row: -row["score"])])
+def _download(name: str, text: str) -> Markup:
+    """The attributes of a link that saves some text as a file."""
+    kind = mimetypes.types_map.get(Path(name).suffix, "text/plain")
+    content = base64.b64encode(text.encode()).decode()
+    return Markup('download="{}" href="data:{};base64,{}"').format(re.sub(r"[^\w.]+", "-", name), kind, content)
+
+
+def _day(nanoseconds: int) -> str:
+    return datetime.datetime.fromtimestamp(nanoseconds / 1e9, datetime.UTC).date().isoformat()
+
+
+def _board(board: ranking.Standings, styles: dict[str, dict[str, Any]]) -> dict[str, Any]:
     groups: dict[str, list[dict[str, Any]]] = {}
-    for row in rows:
-        groups.setdefault(row["information"], []).append(row)
-    for group in groups.values():
-        for row in group:
-            row["tied"] = sum(other["rank"] == row["rank"] for other in group) > 1
+    for row, text in zip(board.rows, tables.leaderboard([board]).to_dict("records"), strict=True):
+        groups.setdefault(row["information"], []).append(row | {"text": text, "entry": board.agents[row["agent"]]})
     curves = []
-    for task, played in standings.by_task.items():
-        with_regret = [entry for entry in played.values() if entry.metric("regret").any()]
+    for task in board.tasks.values():
+        played = [entry for (_, name), entry in board.finished.items() if name == task.name]
         series = [
-            charts.Series(e.agent, np.array(e.task.at), *statistics.interval(e.values("curve.regret")))
-            for e in with_regret
+            charts.Series(entry.agent, np.array(task.at), *statistics.interval(entry.values("curve.regret")))
+            for entry in played
+            if entry.metric("regret").mean() > charts.NOTHING
         ]
         if series:
-            curves.append({"task": task, "unit": with_regret[0].task.time_unit, **charts.chart(series, log=True)})
-    ranked = [row for row in rows if row["rank"] is not None]
+            curves.append({"title": task.name, "x_label": task.time_unit, **charts.chart(series, log=True)})
+    ranked = [row for row in board.rows if row["rank"]]
+    curves += [_profile(board, [row["agent"] for row in ranked])] if ranked else []
+    drawn = {line["agent"] for chart in curves for line in chart["lines"]}
+    title = getattr(catalog.families().get(board.family), "title", "") or board.family
+    references = {name: board.finished[agent, name] for name, agent in board.references.items()}
     return {
-        "id": family,
-        "title": getattr(catalog.families().get(family), "title", "") or family,
-        "references": sorted(set(standings.references.values())),
+        "title": board.name.replace(board.family, title, 1),
+        "family": board.family,
+        "references": list({entry.agent: entry for entry in references.values()}.values()),
+        "no_reference": board.no_reference,
         "groups": groups,
-        "rows": rows,
+        "rows": [row for rows in groups.values() for row in rows],
         "reach": max([abs(row["score"]) for row in ranked] + [1]),
-        "tasks": list(standings.by_task),
-        "scores": {(row["agent"], row["task"]): row for row in standings.task_rows()},
+        "tasks": list(board.tasks),
+        "scores": {(row["agent"], row["task"]): row for row in board.task_rows},
         "looks": {
-            agent: {"key": number, "colour": look["color"], "dash": _DASHES[look["linestyle"]]}
-            for number, (agent, look) in enumerate(looks.items())
+            row["agent"]: _look(number, styles[row["agent"]], board.agents[row["agent"]].own)
+            for number, row in enumerate(board.rows)
+            if row["agent"] in drawn
         },
-        "curves": curves,
-        "profile": _profile(standings, [row["agent"] for row in ranked]) if ranked else None,
-        "pairs": standings.pairs(),
+        "charts": curves,
+        "pairs": board.pairs,
     }
 
 
-def _profile(standings: ranking.Standings, agents: list[str]) -> dict[str, Any]:
-    """For each score, the share of an agent's runs that reach it, with every task weighing the same."""
-    scores = {
-        agent: [
-            statistics.score(regret, standings.regrets[standings.references[task]][task].mean())
-            for task, regret in standings.regrets[agent].items()
-        ]
-        for agent in agents
-    }
+def _look(number: int, style: dict[str, Any], own: bool) -> dict[str, Any]:
+    colour = "currentColor" if style["color"] == looks.BOUND else style["color"]
+    dash = " ".join(f"{1.5 * length:g}" for length in style["linestyle"][1]) or "none"
+    return {"key": number, "colour": colour, "dash": dash, "own": own}
+
+
+def _profile(board: ranking.Standings, agents: list[str]) -> dict[str, Any]:
+    """rliable's performance profile: the share of an agent's runs that score above each value, averaged over tasks."""
+    scores = {agent: list[np.ndarray]() for agent in agents}
+    for agent, own in scores.items():
+        for task, reference in board.references.items():
+            regrets = board.regrets[agent, task]
+            own.append(statistics.score(regrets, board.regrets[reference, task][: len(regrets)].mean()))
     everything = np.concatenate([each for own in scores.values() for each in own])
-    grid, none = np.linspace(np.floor(everything.min()), np.ceil(everything.max()), 120), np.full(120, np.nan)
-    shares = {
-        agent: np.mean([(each[:, None] >= grid).mean(axis=0) for each in own], axis=0) for agent, own in scores.items()
+    grid, none = np.linspace(np.ceil(everything.min()) - 1, np.ceil(everything.max()), 120), np.full(120, np.nan)
+    series = [
+        charts.Series(
+            agent, grid, 100 * np.mean([(each[:, None] > grid).mean(axis=0) for each in own], axis=0), none, none
+        )
+        for agent, own in scores.items()
+    ]
+    return {
+        "title": "Performance profile: % of runs above a score",
+        "x_label": "score",
+        **charts.chart(series, log=False),
     }
-    return charts.chart(
-        [charts.Series(agent, grid, 100 * share, none, none) for agent, share in shares.items()], log=False
-    )
-
-
-def _against_papers(results: Frames) -> Iterator[dict[str, Any]]:
-    """The experiments' published figures for whichever of their cases, agents and checkpoints these results have too."""
-    published: dict[Any, float] = {}
-    for experiment in experiments().values():
-        for table in experiment.tables:
-            for (case, agent), figures in table.published.items():
-                keywords = next(each.keywords for each in experiment.cases if each.name == case)
-                columns = (
-                    [(table.metrics[0], at) for at in table.at]
-                    if table.at
-                    else [(metric, None) for metric in table.metrics]
-                )
-                for (metric, at), figure in zip(columns, figures, strict=True):
-                    published[_setting(experiment.env_id, keywords), agent, metric, at] = figure  # type: ignore[assignment]
-    for entry in [entry for entry in results.entries if entry.task.env_id in catalog.BUILT_IN]:
-        setting, last = _setting(entry.task.env_id, entry.task.keywords), entry.task.at[-1]
-        whole = last == entry.task.keywords.get("horizon", catalog.find(entry.task.env_id).config_class().horizon)
-        summary = type(results)([entry]).summary().iloc[-1]
-        metric = "accuracy" if entry.task.family == "referral" else "regret"
-        for at in (last, None) if whole else (last,):
-            if figure := published.get((setting, entry.agent, metric, at)):
-                what = f"{entry.task.name}: {metrics.heading(metric)} at {last:,} {entry.task.time_unit}"
-                yield {
-                    "what": what,
-                    "agent": entry.agent,
-                    "ours": metrics.estimate(summary, metric),
-                    "paper": tables.published(figure),
-                }
-                break
-
-
-def _setting(env_id: str, keywords: Any) -> tuple[str, str]:
-    """An env and its keywords that differ from the defaults. A referral agent of the paper does not plan for a horizon."""
-    entry = catalog.find(env_id)
-    defaults = {name: setting.default for name, setting in entry.config_class().settings().items()}
-    changed = {name: value for name, value in keywords.items() if value != defaults.get(name)}
-    return env_id, str(sorted(item for item in changed.items() if item[0] != "horizon" or entry.family != "referral"))

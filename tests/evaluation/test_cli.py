@@ -51,7 +51,8 @@ def run(capsys, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     (tmp_path / "suite.toml").write_text(SUITE)
     (tmp_path / "my_agents.py").write_text(AGENTS)
-    pd.DataFrame(small_table()).to_csv("results.csv", index=False)
+    for name in ("results.csv", "runs.csv"):
+        pd.DataFrame(small_table()).to_csv(name, index=False)
 
     def run(line, status=0):
         assert cli.run(line.split()) == status
@@ -99,6 +100,7 @@ def test_a_table_leads_with_held_out_scores_and_saves_its_routes(run, tmp_path):
         ("evaluate ReferralNet-v0 --runs many", "--runs"),
         ("evaluate ReferralNet-v0 --at 10,x", "at must be"),
         ("evaluate ReferralNet-v0 --out results.csv", "cannot write"),
+        ("evaluate ReferralTable-v0 --set table=runs.csv --out .", "would be written over the table"),
         ("evaluate ReferralNet-v0 --agent my_agents.py", "say which agent"),
         ("evaluate ReferralTable-v0 --set table=missing.csv", "missing.csv"),
         ("evaluate", "ENV_ID"),
@@ -108,7 +110,7 @@ def test_a_table_leads_with_held_out_scores_and_saves_its_routes(run, tmp_path):
         ("leaderboard --suite results.csv", "results.csv"),
         ("leaderboard --suite suite.toml --agent psrl", "plays mdp envs"),
         ("report nowhere", "no stored results"),
-        ("tune ReferralNet-v0 --agent diel", "no settings to tune"),
+        ("tune ReferralNet-v0 --agent dmt", "no settings to tune"),
     ],
 )
 def test_a_mistake_is_one_line_and_status_2(run, line, cause):
@@ -139,6 +141,18 @@ def test_a_users_suite_with_a_guest_and_a_failure_and_its_report_again(run, tmp_
         run("report board --out again")
     for name in ("leaderboard.csv", "leaderboard.md", "leaderboard.tex", "leaderboard.json", "summary.csv"):
         assert (tmp_path / "again" / name).read_text() == (tmp_path / "board" / name).read_text()
+    for name in (
+        "report.html",
+        "leaderboard.csv",
+        "leaderboard.md",
+        "leaderboard.tex",
+        "leaderboard.json",
+        "scores.csv",
+    ):
+        assert "failed on my table" in (tmp_path / "again" / name).read_text()
+    assert (
+        "<code>referral-envs leaderboard --suite suite.toml --agent my" in (tmp_path / "again/report.html").read_text()
+    )
     assert leaderboard("suite.toml", families=["bandit"]).agents == ["robust-agg-ts", "thompson"]
 
 
@@ -167,6 +181,24 @@ def test_built_in_suites_play_test_instances_with_their_reference_agents(name):
     assert all(
         task.run(0).instance >= FIRST_TEST_INSTANCE and task.info.reference in agents for task, agents in suite.tasks
     )
+
+
+def test_the_quick_suite_is_the_start_of_the_full_one():
+    for (few, agents), (many, all_agents) in zip(*(Suite.named(name).tasks for name in BUILT_IN), strict=True):
+        assert (few.info.name, few.info.digest) == (many.info.name, many.info.digest) and few.runs < many.runs
+        assert agents.items() <= all_agents.items()
+
+
+def test_a_command_in_which_everything_fails_leaves_nothing_stale(run, tmp_path):
+    (tmp_path / "mine.toml").write_text('[[tasks]]\nenv = "ReferralNet-v0"\nat = [5]\nruns = 2\nagents = ["diel"]')
+    run("leaderboard --suite mine.toml --out board")
+    run(f"evaluate {SMALL_NET} --agent diel --out one")
+    (tmp_path / "mine.toml").write_text((tmp_path / "mine.toml").read_text().replace("diel", "my_agents.py:broken"))
+    run("leaderboard --suite mine.toml --out board", status=1)
+    run(f"evaluate {SMALL_NET} --agent my_agents.py:broken --out one", status=1)
+    assert "ZeroDivisionError" in (tmp_path / "board/report.html").read_text()
+    assert pd.read_csv("board/leaderboard.csv")["agent"].tolist() == ["my_agents.py:broken"]
+    assert "diel" not in (tmp_path / "board/summary.csv").read_text() and not list(tmp_path.glob("one/*.*"))
 
 
 def test_a_guest_cannot_take_the_references_name(run):

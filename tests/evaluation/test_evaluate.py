@@ -21,7 +21,7 @@ NET, BANDIT, MDP = "ReferralNet-v0", "MultiplayerBandit-v0", "MultiplayerMDP-v0"
 
 def small(env_id, agents, runs=3, keywords=None, **arguments):
     arguments |= {"episodes": 6} if env_id == MDP else {}
-    return evaluate(env_id, agents, runs, env_kwargs=SMALL[env_id] | (keywords or {}), **arguments)
+    return evaluate(env_id, agents, runs, env_kwargs=SMALL[env_id] | (keywords or {}), **{"jobs": 1} | arguments)
 
 
 def rows(results, agent):
@@ -71,8 +71,7 @@ def test_rows_depend_on_neither_workers_nor_order_nor_names_nor_checkpoints(env_
     pd.testing.assert_frame_equal(rows(one, "a").query("at in (2, 5)").reset_index(drop=True), rows(two, "q-learning"))
 
 
-def test_python_agents_give_the_same_rows_on_processes(monkeypatch):
-    monkeypatch.setattr(runner, "_WORTH_PROCESSES", 0)
+def test_python_agents_give_the_same_rows_on_processes():
     lock = threading.Lock()
 
     def stays_here(observation, info):

@@ -2,32 +2,33 @@
 
 import dataclasses
 import errno
+import io
 import json
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
-import threading
-import time
 import types
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
-from support import SMALL, small_table
+from support import SMALL, small_table, wait_until
 
 from referral_envs import InputError, Results, evaluate
 from referral_envs.agents.factory import AgentSource
-from referral_envs.evaluation import runner, store
-from referral_envs.evaluation.evaluate import AgentError, AgentWarning
+from referral_envs.evaluation import pairs
+from referral_envs.evaluation.evaluate import AgentWarning
 
 NET = "ReferralNet-v0"
 
 
 def small(agents, out=None, runs=4, keywords=None, **arguments):
-    return evaluate(NET, agents, runs, env_kwargs=SMALL[NET] | (keywords or {}), out=out, **arguments)
+    return evaluate(NET, agents, runs, env_kwargs=SMALL[NET] | (keywords or {}), out=out, **{"jobs": 1} | arguments)
 
 
 def assert_same(first, second):
@@ -37,13 +38,13 @@ def assert_same(first, second):
 @pytest.fixture
 def played(monkeypatch):
     """The (agent, run) pairs that are really played."""
-    log, keep = [], runner.Runner._keep
+    log, keep = [], pairs.Pair.keep
 
-    def logged(self, pair, outcome):
-        log.extend((pair.entry.agent, record["run"]) for record in outcome.records)
-        keep(self, pair, outcome)
+    def logged(self, job, outcome):
+        log.extend((self.entry.agent, record["run"]) for record in outcome.records)
+        keep(self, job, outcome)
 
-    monkeypatch.setattr(runner.Runner, "_keep", logged)
+    monkeypatch.setattr(pairs.Pair, "keep", logged)
     return log
 
 
@@ -76,7 +77,7 @@ def test_changed_data_and_agent_code_are_not_served_old_runs(tmp_path):
             f"SLOT = {slot}\ndef pick(): return {helper}\ndef policy(observation, info): return pick()"
         )
         keywords = {"table": tmp_path / "table.csv", "horizon": 20, "holdout": 0}
-        return evaluate("ReferralTable-v0", f"{tmp_path}/agent.py:policy", 2, env_kwargs=keywords, out=out)
+        return evaluate("ReferralTable-v0", f"{tmp_path}/agent.py:policy", 2, env_kwargs=keywords, jobs=1, out=out)
 
     versions, regrets = [(0, 1, "SLOT"), (1, 1, "SLOT"), (1, 2, "SLOT"), (1, 2, "SLOT + 1")], set()
     for version in versions:
@@ -93,7 +94,7 @@ def test_folders_merge_and_nothing_is_pickled(tmp_path):
     assert_same(Results.load(tmp_path / "diel").merge(small("random")), small(["diel", "random"]))
     assert {path.suffix for path in tmp_path.rglob("*") if path.is_file()} == {".json", ".parquet"}
     entry = json.loads(next(tmp_path.glob("diel/entries/*")).read_text())
-    assert entry["format"] == 1 and entry["task"]["keywords"] == SMALL[NET] and "numba" in entry["versions"]
+    assert entry["format"] == 2 and entry["task"]["keywords"] == SMALL[NET] and "numba" in entry["versions"]
 
 
 def test_format_1_opens_whole():
@@ -101,6 +102,7 @@ def test_format_1_opens_whole():
     expected = json.loads(Path(__file__).with_name("format-1").joinpath("expected.json").read_text())
     assert json.loads(results.to_json()) == [pytest.approx(row) for row in expected["summary"]]
     assert results.routes().to_dict("records") == expected["routes"] and len(results.details("players")) == 4
+    assert len(results.ranking()) == 2 and re.search(r"Run on (\d+)", results.to_html())[1] >= "2026"
 
 
 def test_damage_and_newer_formats(tmp_path):
@@ -109,25 +111,138 @@ def test_damage_and_newer_formats(tmp_path):
     with pytest.warns(UserWarning, match="unfinished: diel"):
         assert not Results.load(tmp_path).entries
     assert_same(small("diel", tmp_path), expected)
-    (tmp_path / "entries" / "later.json").write_text('{"format": 2}')
-    with pytest.raises(InputError, match="format 2"):
+    (tmp_path / "entries" / "later.json").write_text('{"format": 3}')
+    with pytest.raises(InputError, match="format 3"):
         Results.load(tmp_path)
     with pytest.raises(InputError, match="no stored results"):
         Results.load(tmp_path / "nowhere")
 
 
-def test_a_full_disk_loses_nothing_that_was_stored(tmp_path, monkeypatch, played):
-    write, calls = store.pq.write_table, []
+def test_no_flipped_bit_gives_other_numbers(tmp_path):
+    expected, random = small("diel", tmp_path), np.random.default_rng(0)
+    for path in [*tmp_path.glob("runs/*/*"), *tmp_path.glob("entries/*")]:
+        whole = path.read_bytes()
+        for place in random.integers(len(whole), size=25):
+            path.write_bytes(whole[:place] + bytes([whole[place] ^ 1 << random.integers(8)]) + whole[place + 1 :])
+            with pytest.raises((InputError, UserWarning), match=r"damaged|unfinished|format"):
+                Results.load(tmp_path)
+        assert_same(small("diel", tmp_path), expected)
+        path.write_bytes(whole)
 
-    def fills_up(table, path, **options):
-        calls.append(len(table))
-        if len(calls) > 2:
-            Path(path).write_bytes(b"half a file")
-            raise OSError(errno.ENOSPC, "No space left on device")
-        write(table, path, **options)
+
+class Loads:
+    """It takes the slot in its file, in the runs from `since` on."""
+
+    def __init__(self, spec, seed, path, since=0):
+        self.slot = int(np.load(path)) * (seed >= since)
+
+    def act(self, observation, info):
+        return self.slot
+
+    def observe(self, observation, reward, info):
+        pass
+
+
+def save(path, slot):
+    np.save(path, slot)
+    os.utime(path, (1, 1))  # neither its size nor its time gives the change away
+
+
+@pytest.mark.parametrize("since", [0, 2])
+def test_retrained_weights_play_anew_and_both_sets_of_runs_stay(tmp_path, played, since):
+    agent, found = {"mine": f'{__file__}:Loads,since={since},path="{tmp_path}/w.npy"'}, []
+    for slot in (0, 1, 0):
+        save(tmp_path / "w.npy", slot)
+        expected = small(agent)
+        played.clear()
+        found.append(small(agent, tmp_path / "out"))
+        assert_same(found[-1], expected)
+    assert played == [("mine", 0)] and not found[0].to_frame().equals(found[1].to_frame())
+    both = Results.load(tmp_path / "out")
+    assert both.agents == ["mine (2)", "mine"]
+    assert_same(both.select(agent="mine"), found[0])
+
+
+def test_what_no_digest_can_see_is_found_by_playing_a_run_again(tmp_path, monkeypatch, capsys):
+    def agent(observation, info):
+        return int(os.getenv("SLOT"))
+
+    for slot in "01":
+        monkeypatch.setenv("SLOT", slot)
+        assert_same(small(agent, tmp_path), small(agent))
+    assert "agent no longer plays as its stored runs did" in capsys.readouterr().err
+
+
+def test_weights_that_change_during_a_command_are_not_mixed(tmp_path):
+    path = str(tmp_path / "w.npy")
+
+    class Overtaken(Loads):
+        def __init__(self, spec, seed):
+            super().__init__(spec, seed, path)
+            if seed == 1:
+                subprocess.run(["cp", "-p", tmp_path / "next.npy", path], check=True)
+
+    class KeepsNotes(Loads):
+        def __init__(self, spec, seed):
+            np.save(tmp_path / "notes.npy", seed % 2)
+            super().__init__(spec, seed, tmp_path / "notes.npy")
+
+    save(path, 0), save(tmp_path / "next.npy", 1)
+    with pytest.warns(AgentWarning, match=r"Overtaken failed .*w.npy changed between its runs"):
+        assert small([Overtaken, KeepsNotes]).agents == ["KeepsNotes"]
+
+
+def test_merging_drops_nothing(tmp_path):
+    ann, bob = (
+        small({"mine": lambda observation, info, slot=slot: slot, "diel": "diel"}, tmp_path / str(slot))
+        for slot in (0, 1)
+    )
+    for both in (Results.load(tmp_path / "0", tmp_path / "1"), ann.merge(bob)):
+        assert sorted(both.agents) == ["diel", "mine", "mine (2)"]
+        assert_same(both.select(agent="mine"), bob.select(agent="mine"))
+    many = small("dmt", tmp_path / "c", runs=9)
+    assert_same(many.merge(small("dmt", tmp_path / "c", runs=2)), many)
+    assert_same(Results.load(tmp_path / "c"), many)
+
+
+def test_two_agents_with_one_label_do_not_complete_each_others_tasks():
+    first = small({"mine": "dmt", "diel": "diel"})
+    ranking = first.merge(small({"mine": "ucb1", "diel": "diel"}, seed=1)).ranking().set_index("agent")
+    assert ranking["note"].to_dict() == {"diel": "", "mine (2)": f"lacks {NET}", "mine": f"lacks {NET} (2)"}
+
+
+def test_a_failure_is_stored_until_it_is_made_good(tmp_path, monkeypatch):
+    class Fragile(Loads):
+        def __init__(self, spec, seed):
+            self.slot = 0 // (seed - int(os.getenv("FATAL")))
+
+    monkeypatch.setenv("FATAL", "3")
+    small(["diel", Fragile], tmp_path, runs=2)
+    with pytest.warns(AgentWarning):
+        small(["diel", Fragile], tmp_path)
+    small(["diel", Fragile], tmp_path, runs=3)
+    with pytest.warns(UserWarning, match="unfinished: Fragile"):
+        stored = Results.load(tmp_path)
+    assert stored.failures[0].seed == 3 and stored.select(agent="Fragile").entries[0].runs == 3
+    assert stored.ranking()["note"].tolist() == ["", f"failed on {NET}"]
+    monkeypatch.setenv("FATAL", "9")
+    small(["diel", Fragile], tmp_path)
+    assert Results.load(tmp_path).ranking()["rank"].notna().all()
+
+
+def test_a_full_disk_loses_nothing_that_was_stored(tmp_path, monkeypatch, played):
+    write, calls = Path.write_bytes, []
+
+    def fills_up(path, content):
+        if path.suffix == ".parquet":
+            calls.append(len(pd.read_parquet(io.BytesIO(content))))
+            if len(calls) > 2:
+                write(path, b"half a file")
+                raise OSError(errno.ENOSPC, "No space left on device")
+        write(path, content)
 
     with monkeypatch.context() as patch:
-        patch.setattr(store.pq, "write_table", fills_up)
+        patch.setattr(Path, "write_bytes", fills_up)
         with pytest.raises(InputError, match="No space left on device"):
             small(["diel", "dmt"], tmp_path)
     assert len(list(tmp_path.glob("runs/*/*"))) == 2
@@ -135,15 +250,6 @@ def test_a_full_disk_loses_nothing_that_was_stored(tmp_path, monkeypatch, played
     resumed = small(["diel", "dmt"], tmp_path)
     assert len(played) == 8 - sum(calls[:2])
     assert_same(resumed, small(["diel", "dmt"]))
-
-
-def wait_until(condition, process=None):
-    for _ in range(6000):
-        if condition():
-            return
-        assert process is None or process.poll() is None
-        time.sleep(0.02)
-    raise AssertionError("it never happened")
 
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
@@ -191,45 +297,6 @@ def test_two_commands_can_share_a_folder(tmp_path):
     assert [process.wait() for process in [command("diel", "dmt"), command("diel", "random")]] == [0, 0]
     for agent in expected.agents:
         assert_same(Results.load(tmp_path).select(agent=agent), expected.select(agent=agent))
-
-
-@pytest.mark.filterwarnings(
-    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
-)  # Dask's sockets
-def test_a_cluster_gives_the_same_rows_even_when_a_worker_is_killed(tmp_path):
-    from distributed import LocalCluster
-
-    folder, home = str(tmp_path), os.getpid()
-
-    def slot(observation, info):
-        if os.getpid() != home and info["task"] > 100 and not os.path.exists(f"{folder}/busy"):
-            with open(f"{folder}/busy", "w") as file:
-                file.write(str(os.getpid()))
-            time.sleep(1)  # until it is killed
-        return int(info["action_mask"].argmax())
-
-    def kill():
-        wait_until(lambda: (tmp_path / "busy").exists() and (tmp_path / "busy").read_text())
-        os.kill(int((tmp_path / "busy").read_text()), signal.SIGKILL)
-
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "worker_dashboard_address": None,
-        "local_directory": tmp_path,
-    }
-    expected, killer = small(["diel", slot], runs=12, jobs=1), threading.Thread(target=kill)
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        silence_logs=50,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-        **options,
-    ) as cluster:
-        killer.start()
-        assert_same(small(["diel", slot], runs=12, scheduler=cluster.scheduler_address), expected)
-        killer.join()
-    assert (tmp_path / "busy").exists()
 
 
 def test_whatever_an_agent_holds_counts_as_its_code(tmp_path, monkeypatch):
@@ -288,14 +355,6 @@ def test_a_compiled_agent_survives_a_comment_in_its_file(tmp_path):
     assert outputs[0] == outputs[1]
 
 
-def test_old_code_is_not_reported_once_new_code_has_failed(tmp_path):
-    small({"mine": lambda observation, info: 0}, tmp_path)
-    with pytest.raises(AgentError):
-        small({"mine": lambda observation, info: None}, tmp_path)
-    with pytest.warns(UserWarning, match="unfinished: mine"):
-        assert not Results.load(tmp_path).entries
-
-
 def test_ctrl_c_in_a_python_agent_keeps_the_runs_that_ended(tmp_path):
     class Interrupted:
         def __init__(self, spec, seed):
@@ -307,21 +366,3 @@ def test_ctrl_c_in_a_python_agent_keeps_the_runs_that_ended(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         small(Interrupted, tmp_path, runs=20, jobs=1)
     assert sum(len(pd.read_parquet(path)) for path in tmp_path.glob("runs/*/*")) == 7
-
-
-def test_a_dead_local_worker_costs_nothing_but_an_agent_that_keeps_killing_it_fails(tmp_path, monkeypatch):
-    monkeypatch.setattr(runner, "_WORTH_PROCESSES", 0)
-    home, once = os.getpid(), str(tmp_path / "died")
-
-    def unlucky(observation, info):
-        if os.getpid() != home and not os.path.exists(once):
-            os.mkdir(once)
-            os._exit(1)
-        return 0
-
-    def deadly(observation, info):
-        return 0 if os.getpid() == home else os._exit(1)
-
-    with pytest.warns(AgentWarning, match="deadly failed .* workers keep dying"):
-        results = small([unlucky, deadly, "diel"], jobs=2)
-    assert_same(results, small([unlucky, "diel"], jobs=1))

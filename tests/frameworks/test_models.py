@@ -16,7 +16,7 @@ from support import SMALL, drive, make
 
 import baselines
 from baselines.policy import OptionPolicy
-from referral_envs import InputError, evaluate
+from referral_envs import InputError, evaluate, leaderboard
 from referral_envs.interfaces.sb3 import SB3VecEnv
 from referral_envs.wrappers import CollectiveRegret, MaskInDict
 
@@ -33,6 +33,7 @@ CASES = {  # the algorithm, the policy, the id, and whether the seats share it
     "option": (MaskablePPO, OptionPolicy, NET, True),
     "option per player": (MaskablePPO, OptionPolicy, BANDIT, True),
     "option unmasked": (PPO, OptionPolicy, BANDIT, True),
+    "option unmasked on a network": (PPO, OptionPolicy, NET, True),
     "maskable": (MaskablePPO, "MlpPolicy", NET, True),
     "maskable joint": (MaskablePPO, "MlpPolicy", BANDIT, False),
     "ppo joint": (PPO, "MlpPolicy", MDP, False),
@@ -60,7 +61,7 @@ def build(case):
 
 def evaluated(agent, env_id, runs=2, **keywords):
     episodes = EPISODES if env_id == MDP else None
-    results = evaluate(env_id, [agent], runs, env_kwargs=SMALL[env_id] | keywords, episodes=episodes, progress=False)
+    results = evaluate(env_id, [agent], runs, env_kwargs=SMALL[env_id] | keywords, episodes=episodes, jobs=1)
     return results.to_frame().groupby("run").last()
 
 
@@ -143,8 +144,27 @@ def test_a_model_that_saw_other_observations_is_refused(tmp_path):
     A2C("MlpPolicy", env, seed=0).learn(10).save(tmp_path / "model.zip")
     with pytest.raises(InputError, match="norm_obs=False"):
         evaluated(str(tmp_path / "model.zip"), BANDIT)
+    for plain in (None, env.venv):
+        with pytest.raises(InputError, match="VecNormalize"):
+            evaluated(A2C.load(tmp_path / "model.zip", plain), BANDIT)
+    env = VecNormalize(env.venv, norm_obs=False)
+    A2C("MlpPolicy", env, seed=0).learn(10).save(tmp_path / "model.zip")
+    assert evaluated(A2C.load(tmp_path / "model.zip", env), BANDIT).equals(
+        evaluated(str(tmp_path / "model.zip"), BANDIT)
+    )
     with pytest.raises(InputError, match="without MaskInDict"):
         evaluated(A2C("MultiInputPolicy", MaskInDict(make(NET))), NET)
+
+
+def test_a_model_of_the_default_mdp_is_scored_on_it_beside_its_rivals():
+    model, _ = build("dqn")
+    arguments = {"env_id": MDP, "agents": [model, "random"], "runs": 2, "episodes": EPISODES}
+    results = evaluate(**arguments, env_kwargs=SMALL[MDP], jobs=2)
+    assert results.to_frame().equals(evaluate(**arguments, env_kwargs=SMALL[MDP] | {"instance": 0}, jobs=1).to_frame())
+    assert "Every run plays instance 0" in repr(results)
+    assert evaluated(model, MDP, instance=None).instance.min() >= 10**9
+    with pytest.raises(InputError, match="knows only the problem of its training"):
+        leaderboard("quick", [model], families="mdp")
 
 
 def test_a_file_that_is_no_model_is_named(tmp_path):

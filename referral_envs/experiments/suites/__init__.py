@@ -3,7 +3,7 @@
 import os
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,9 +33,10 @@ _FILE_KEYWORDS = ("table", "graph", "expertise", "means", "rewards", "transition
 class Suite:
     """Tasks, each with the agents that always play it."""
 
-    name: str
-    version: int
-    tasks: list[tuple[Task, list[str]]]
+    title: str
+    """Its name and version."""
+    tasks: list[tuple[Task, dict[str, str]]]
+    """Each task, with its agents by their labels."""
 
     @classmethod
     def named(cls, name: str | os.PathLike[str], families: Sequence[str] = ()) -> "Suite":
@@ -56,7 +57,10 @@ class Suite:
             added = [each.id for each in catalog.usable() if each.id not in catalog.BUILT_IN and not each.one_seat]
             if name in BUILT_IN:
                 suite["tasks"] += [{"name": env_id, "env": env_id} for env_id in added]
-            tasks = [_task(each, number, suite, path.parent) for number, each in enumerate(suite.get("tasks", ()), 1)]
+            title = f"{suite.get('name', path.stem)}, version {suite.get('version', 1)}"
+            tasks = [
+                _task(each, number, suite, title, path.parent) for number, each in enumerate(suite.get("tasks", ()), 1)
+            ]
             names = [task.info.name for task, _ in tasks]
             for repeated in {name for name in names if names.count(name) > 1}:
                 raise InputError(f"two tasks are named {repeated!r}")
@@ -65,24 +69,29 @@ class Suite:
                 raise InputError("there are no [[tasks]]" + f" of {' or '.join(families)}" * bool(families))
         except (OSError, ValueError, RecursionError) as error:
             raise InputError(f"{path.name}: {error}") from error
-        return cls(suite.get("name", path.stem), suite.get("version", 1), tasks)
+        return cls(title, tasks)
 
     def work(self, guests: Sequence[AgentSource]) -> list[tuple[Task, AgentSource]]:
         """Each task with its own agents, and with each of the guests that supports it."""
         work = []
         refusals: dict[AgentSource, list[InputError]] = {guest: [] for guest in guests}
-        own = {name: AgentSource(name) for _, names in self.tasks for name in names}
-        for guest in guests:  # only the very same agent may take a name that the suite uses
-            if guest.label in own and (guest.source, guest.settings) != (
-                own[guest.label].source,
-                own[guest.label].settings,
-            ):
-                guest.label = unused(guest.label, [*own, *(other.label for other in guests)])
-        for task, names in self.tasks:
-            work += [(task, own[name]) for name in names if name not in (guest.label for guest in guests)]
+        own = {
+            each: AgentSource(each[1], each[0])
+            for each in {each for _, agents in self.tasks for each in agents.items()}
+        }
+        for guest in guests:  # only the very same agent may take a label that the suite uses
+            guest.is_guest, others = True, [other for other in own.values() if other.label == guest.label]
+            if any((guest.source, guest.settings) != (other.source, other.settings) for other in others):
+                guest.label = unused(guest.label, [other.label for other in (*own.values(), *guests)])
+        for task, agents in self.tasks:
+            work += [(task, own[each]) for each in agents.items() if each[0] not in (guest.label for guest in guests)]
             for guest in guests:
                 try:
-                    guest.factory(task.game)
+                    if guest.factory(task.game).is_model and task.leaves_default:
+                        raise InputError(
+                            f"{guest.label} cannot learn, so it knows only the problem of its training, and each run of "
+                            f"{task.info.name} is a new one: use evaluate, or a suite whose tasks set instance"
+                        )
                     work.append((task, guest))
                 except InputError as refusal:
                     refusals[guest].insert(0 if guest.plays(task.info.family) else len(refusals[guest]), refusal)
@@ -104,7 +113,7 @@ def _checked(table: Any, keys: dict[str, type], what: str) -> dict[str, Any]:
     return table
 
 
-def _task(table: Any, number: int, suite: dict[str, Any], folder: Path) -> tuple[Task, list[str]]:
+def _task(table: Any, number: int, suite: dict[str, Any], title: str, folder: Path) -> tuple[Task, dict[str, str]]:
     table = _checked(table, _TASK_KEYS, f"task {number}")
     name = table.get("name", f"task {number}")
     keywords = {
@@ -115,13 +124,21 @@ def _task(table: Any, number: int, suite: dict[str, Any], folder: Path) -> tuple
         if "env" not in table:
             raise InputError("it needs an env")
         runs, seed = table.get("runs", suite.get("runs", 30)), suite.get("seed", 0)
-        task = Task(
-            table["env"], keywords, runs, table.get("at"), seed, table.get("episodes"), name, table.get("reference")
-        )
-        listed = table.get("agents", suite.get("agents", {}).get(task.info.family, ["*"]))
-        if not isinstance(listed, list) or not all(isinstance(agent, str) for agent in listed):
-            raise InputError("agents must be a list of names")
+        task = Task(table["env"], keywords, runs, table.get("at"), seed, table.get("episodes"), name, suite=title)
+        if "reference" in table:
+            reference = AgentSource(table["reference"])
+            task.info = replace(task.info, reference=reference.factory(task.game).identity(reference.source))
+        return task, _agents(table.get("agents", suite.get("agents", {}).get(task.info.family, ["*"])), task)
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
-    agents = [each for agent in listed for each in (names_for(task.info.family) if agent == "*" else [agent])]
-    return task, [agent for agent in dict.fromkeys(agents) if agent[:1] != "-" and f"-{agent}" not in listed]
+
+
+def _agents(listed: Any, task: Task) -> dict[str, str]:
+    """By label, from a list of names, "*", "-name" and { label = "name" }."""
+    agents: dict[str, Any] = {}
+    for item in listed if isinstance(listed, list) else [None]:
+        names = names_for(task.info.family) if item == "*" else [item]
+        agents |= item if isinstance(item, dict) else {str(name): name for name in names}
+    if not all(isinstance(agent, str) for agent in agents.values()):
+        raise InputError('agents must be a list of names, or of { label = "name" }')
+    return {label: agent for label, agent in agents.items() if agent[:1] != "-" and f"-{label}" not in listed}

@@ -1,0 +1,65 @@
+"""Notices the files that an agent reads as it plays, such as its weights. No digest of its code can see those."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import stat
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from referral_envs._jit.cache import cache_folder
+from referral_envs._jit.fingerprint import is_installed
+
+_thread = threading.local()
+_CLOCK_TICK = 0.02
+"""A file's time can lag the clock by so many seconds."""
+
+
+@contextlib.contextmanager
+def files_read() -> Iterator[list[tuple[str, str]]]:
+    """A list that, after the block, has the path and a digest of each file that this thread opened in it through Python.
+
+    Files that were written in the block are left out: they are the agent's own doing.
+    """
+    _listen()
+    found: list[tuple[str, str]] = []
+    opened: dict[str, str | None] = {}
+    _thread.began, _thread.opened = time.time() - _CLOCK_TICK, opened
+    try:
+        yield found
+    finally:
+        _thread.opened = None
+    found += [(path, digest) for path, digest in opened.items() if digest]
+
+
+@functools.cache
+def _listen() -> None:
+    sys.addaudithook(lambda event, arguments: _note(*arguments) if event == "open" else None)
+
+
+def _note(name: Any, mode: Any, flags: int) -> None:
+    opened = getattr(_thread, "opened", None)
+    if opened is None or isinstance(name, int):
+        return
+    path = os.path.abspath(os.fsdecode(name))
+    if flags & (os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_CREAT):
+        opened[path] = None
+    elif path not in opened:
+        opened[path] = None  # first, since taking the digest opens the file too
+        ours = str(cache_folder()), "/proc/", "/sys/"
+        with contextlib.suppress(OSError, ValueError):
+            status = os.stat(path)
+            is_data = not (path.endswith((".py", ".pyc")) or path.startswith(ours) or is_installed(path))
+            if is_data and stat.S_ISREG(status.st_mode) and not _thread.began <= status.st_mtime <= time.time():
+                opened[path] = _digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@functools.lru_cache(maxsize=1024)
+def _digest(path: str, *version: int) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
