@@ -37,7 +37,9 @@ def leaderboard(
     chosen = Suite.named(suite, families or ())
     folder = out or Path("results", Path(suite).stem)
     runner = Runner(jobs, scheduler, folder, timeout=timeout, command=context.obj)
-    _publish(run(chosen.work(sources(agents or [], at_least_one=False)), runner), folder, as_json)
+    results = run(chosen.work(sources(agents or [], at_least_one=False)), runner)
+    _publish(results, folder, as_json)
+    common.finish(results)
 
 
 def report(
@@ -67,4 +69,3 @@ def _publish(results: "Results", folder: Path, as_json: bool) -> None:
         say(tables.LEGEND)
     texts = {"report.html": report.report(results), **report.data_files(results)}
     common.write_files(folder, {name: functools.partial(write_text, text=text) for name, text in texts.items()})
-    common.finish(results)

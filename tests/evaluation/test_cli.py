@@ -83,7 +83,7 @@ def test_json_is_only_the_summary_in_the_order_given(run):
 def test_a_table_leads_with_held_out_scores_and_saves_its_routes(run, tmp_path):
     out = run("evaluate ReferralTable-v0 --set table=results.csv --set horizon=50 --runs 3 --agent diel --out mine").out
     held_out = out.split("ReferralTable-v0")[0]
-    assert all(text in held_out for text in ("8 distinct tasks", "holdout_reward", "holdout_accuracy", "best-single"))
+    assert all(text in held_out for text in ("8 distinct tasks", "holdout_reward", "best-by-topic", "best-single"))
     assert set(pd.read_csv("mine/routes.csv")["refer_to"]) <= {f"e{expert}" for expert in range(5)}
     assert all(
         (tmp_path / "mine" / name).stat().st_size for name in ("routes.png", "curves.png", "load.csv", "summary.csv")

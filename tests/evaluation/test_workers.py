@@ -9,7 +9,6 @@ import sys
 import threading
 import time
 import traceback
-from pathlib import Path
 
 import pandas as pd
 import psutil
@@ -63,7 +62,7 @@ def test_a_crash_costs_only_its_own_results_and_one_death_nothing(tmp_path):
         f"first failed on {NET} with seed 0: its process was killed (Segmentation fault)",
         f"later failed on {NET} with seed 5: its process exited with status 3",
     ]
-    assert Path(__file__).name in results.failures[0].traceback
+    assert results.failures[0].traceback.endswith("in string_at")
     assert_same(results, small({"unlucky": agents["unlucky"], "diel": "diel"}, runs=8, jobs=1))
 
 

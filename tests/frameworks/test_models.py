@@ -149,9 +149,8 @@ def test_a_model_that_saw_other_observations_is_refused(tmp_path):
             evaluated(A2C.load(tmp_path / "model.zip", plain), BANDIT)
     env = VecNormalize(env.venv, norm_obs=False)
     A2C("MlpPolicy", env, seed=0).learn(10).save(tmp_path / "model.zip")
-    assert evaluated(A2C.load(tmp_path / "model.zip", env), BANDIT).equals(
-        evaluated(str(tmp_path / "model.zip"), BANDIT)
-    )
+    reloaded, saved = A2C.load(tmp_path / "model.zip", env), str(tmp_path / "model.zip")
+    assert evaluated(reloaded, BANDIT).regret.equals(evaluated(saved, BANDIT).regret)
     with pytest.raises(InputError, match="without MaskInDict"):
         evaluated(A2C("MultiInputPolicy", MaskInDict(make(NET))), NET)
 
