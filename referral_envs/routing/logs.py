@@ -16,8 +16,10 @@ def unseen(total: np.ndarray, excess: np.ndarray, arrived: np.ndarray) -> np.nda
     """The share of a log's tasks that an expert's rows do not stand for, beyond what chance explains.
 
     Weights w add up to the number of tasks that could reach the expert, and `excess`, Σ w (w − 1), is that sum's variance.
+    It is scaled up to all the tasks, so that an expert who got few rows by chance does not seem surely short of them.
     """
-    return np.maximum(ratio(arrived - total - 3 * np.sqrt(np.maximum(excess, 0)), arrived), 0)
+    deviation = np.sqrt(np.maximum(ratio(excess * arrived, total), 0))
+    return np.maximum(ratio(arrived - total - 3 * deviation, arrived), 0)
 
 
 def across_topics(log: Sample) -> np.ndarray:
