@@ -28,6 +28,13 @@ class RowNames(NamedTuple):
     def tasks(self) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
         """The distinct pairs of a topic and a task's name, as topic × names + name, and each row's place among them."""
         names = self.task or self.topic
+        topic = np.empty(len(names.distinct), np.int64)
+        topic[names.codes] = self.topic.codes
+        if (topic[names.codes] == self.topic.codes).all():  # each name has one topic, so the rows need no sorting
+            pairs = np.sort(topic * len(topic) + np.arange(len(topic)))
+            place = np.empty(len(topic), np.intp)
+            place[pairs % len(topic)] = np.arange(len(topic))
+            return pairs, place[names.codes]
         return np.unique(self.topic.codes.astype(np.int64) * len(names.distinct) + names.codes, return_inverse=True)
 
     def is_log(self) -> bool:

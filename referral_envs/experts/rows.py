@@ -142,8 +142,13 @@ def _unstack(layout: TableLayout, names: RowNames, numbers: dict[str, Floats], f
         names = names._replace(task=number_rows(content, names.topic.codes))
     with reading(layout.results[0].source):
         experts = encode(pa.array([column.name for column in layout.results]))
-    row, column = np.nonzero(found)
-    return names.select(row)._replace(expert=Names(experts.distinct, experts.codes[column]))
+    counts = found.sum(axis=1)
+    names, counts = names.select(counts > 0), counts[counts > 0]
+    return RowNames(
+        Names(names.topic.distinct, names.topic.codes.repeat(counts)),
+        names.task and Names(names.task.distinct, names.task.codes.repeat(counts)),
+        Names(experts.distinct, np.broadcast_to(experts.codes, found.shape)[found]),
+    )
 
 
 def _sorted_rows(names: RowNames, numbers: dict[str, Floats], scale: Scale, lines: tuple[str, ...]) -> Rows:

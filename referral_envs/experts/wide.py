@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -80,7 +81,7 @@ def check_cells(experts: list[Column], tasks: Names | None, timed: bool) -> None
     """Refuse a table that was taken for a wide one, if its cells speak against that."""
     words = (*MISSING, *BOOLEANS, *PASSES, *FAILS)
     for column in experts:
-        cells = column.take(np.arange(min(HEAD, len(column.cells)))).text.to_pylist()
+        cells = replace(column, cells=column.cells[:HEAD]).text.to_pylist()
         if not any(is_number(cell) or cell.lower().lstrip("+") in (*words, "inf", "infinity") for cell in cells):
             raise _not_wide(column, f"its first cell is {cells[0][:80]!r}")
     if timed and (tasks is None or len(tasks.distinct) < len(tasks.codes)):

@@ -70,7 +70,8 @@ class Column:
 
     def names(self) -> Names:
         names = encode(self.text)
-        self.refuse(np.asarray(pc.equal(names.distinct, ""))[names.codes], "is not a name")
+        if names.distinct[:1].to_pylist() == [""]:
+            self.refuse(names.codes == 0, "is not a name")
         return names
 
 
@@ -82,6 +83,7 @@ def encode(text: pa.Array | pa.ChunkedArray) -> Names:
     if not pc.all(pc.ascii_is_printable(names)).as_py() or pc.any(pc.match_substring(names, "  ")).as_py():
         coded = pa.array(map(clean, names.to_pylist()), names.type).dictionary_encode()
         names, codes = coded.dictionary, coded.indices.to_numpy()[codes]
+    pa.default_memory_pool().release_unused()
     order = pc.sort_indices(names).to_numpy()
     place = np.empty(len(order), np.int32)
     place[order] = np.arange(len(order))

@@ -44,10 +44,10 @@ def read_edges(path: Path, columns: Sequence[Any] | None, nodes: Collection[str]
             f"{path}, row {rows[-1][0]}: {links[-1][0]!r} looks like a summary of the rows above; remove it"
         )
     spellings: dict[str, str] = {}
-    for (number, _), link in zip(rows, links, strict=True):
-        for name in link:
-            if (first := spellings.setdefault(plain(name), name)) != name:
-                raise InputError(f"{path}, row {number}: {name!r} may be {first!r}; spell them alike, or rename one")
+    for name in dict.fromkeys(chain.from_iterable(links)):
+        if (first := spellings.setdefault(plain(name), name)) != name:
+            number = next(number for (number, _), link in zip(rows, links, strict=True) if name in link)
+            raise InputError(f"{path}, row {number}: {name!r} may be {first!r}; spell them alike, or rename one")
     return links
 
 

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import reduce
-from itertools import chain, compress, count, groupby, islice, zip_longest
+from itertools import chain, compress, count, groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -31,12 +31,8 @@ class Sheet:
 
     def __init__(self, source: str, records: Iterable[Sequence[str]], decimal_comma: bool = False) -> None:
         self.source, self.decimal_comma = source, decimal_comma
-        pieces = _pieces(iter(records), source)
-        blocks = [pa.table({"0": pa.array([], pa.large_string())})]
-        while block := list(islice(pieces, 200)):
-            table = pa.concat_tables(block, promote_options="default").combine_chunks()
-            blocks.append(pa.table([pc.utf8_trim_whitespace(cells) for cells in table.columns], table.column_names))
-        grid = pa.concat_tables(blocks, promote_options="default")
+        empty = pa.table({"0": pa.array([], pa.large_string())})
+        grid = pa.concat_tables([empty, *_blocks(iter(records), source)], promote_options="default")
         filled = np.asarray(reduce(pc.or_, (pc.not_equal(cells, "").fill_null(False) for cells in grid.columns)))
         self.numbers = 1 + np.flatnonzero(filled)
         self.cells = [c.fill_null("") for c in (grid if filled.all() else grid.filter(filled)).columns]
@@ -62,14 +58,18 @@ class Sheet:
         ]
 
 
-def _pieces(records: Iterator[Sequence[str]], source: str) -> Iterator[pa.Table]:
+def _blocks(records: Iterator[Sequence[str]], source: str) -> Iterator[pa.Table]:
     """Rows go to Arrow a few at a time, so that they are gone before the garbage collector spends time on them."""
-    height = width = 0
-    while rows := list(islice(records, 250)):
-        check_size((height := height + len(rows)) * (width := max(width, *map(len, rows))), source)
-        columns = list(zip_longest(*rows, fillvalue="")) or [("",) * len(rows)]
-        del rows
-        yield pa.table({str(j): pa.array(cells, pa.large_string()) for j, cells in enumerate(columns)})
+    batches = iter(lambda: list(islice(records, 300)), [])
+    pieces = ((pa.array([*chain.from_iterable(rows)], pa.large_string()), [*map(len, rows)]) for rows in batches)
+    height, width = 0, 1  # a block has some 60,000 cells
+    while block := list(islice(pieces, 1 + 200 // width if height else 1)):
+        cells = pc.utf8_trim_whitespace(pa.concat_arrays([cells for cells, _ in block]))
+        lengths = np.concatenate([lengths for _, lengths in block])
+        check_size((height := height + len(lengths)) * (width := max(width, int(lengths.max()))), source)
+        starts = lengths.cumsum() - lengths
+        columns = (cells.take(pa.array(starts + j, mask=lengths <= j)).fill_null("") for j in range(width))
+        yield pa.table({str(j): pa.concat_arrays([column]) for j, column in enumerate(columns)})  # a copy with no slack
 
 
 def usual_width(rows: Sequence[Row]) -> int:

@@ -7,7 +7,7 @@ NUMBER = r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
 BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 SUMMARIES = ("total", "sum", "mean", "average")  # labels of a last row that is not data
-INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\u2060\ufeff"))
+INVISIBLE = re.compile("[\0\u00ad\u200b\u2060\ufeff]")
 
 
 def is_number(cell: str) -> bool:
@@ -16,7 +16,7 @@ def is_number(cell: str) -> bool:
 
 def clean(name: object) -> str:
     """A name with plain, single spaces, and each accent joined to its letter."""
-    return " ".join(unicodedata.normalize("NFC", str(name)).translate(INVISIBLE).split())
+    return " ".join(unicodedata.normalize("NFC", INVISIBLE.sub("", str(name))).split())
 
 
 def plain(name: object) -> str:
