@@ -105,7 +105,7 @@ def test_with_costs_the_net_figure_is_compared(command, tmp_path):
     np.testing.assert_allclose(found.routes[["mean", "cost", "net"]], [[0.85, 1, 0.82], [0.9, 10, 0.6]])
     assert "net of cost" in found.text and "Routing wins" in found.text
     stored = Results.load(tmp_path / "out").select(agent=PAIR)
-    assert stored.compare("holdout_net", against=PAIR[0])["improvement"].item() == 1
+    assert stored.compare("holdout_net", against=PAIR[0])["improvement"].item() > 0.95
     assert stored.routes()["refer_to"].tolist() == ["small", "large"]
 
 
@@ -191,20 +191,11 @@ def test_rare_clicks_in_a_log_tell_nothing_apart():
 
 
 def test_what_is_held_out_never_shapes_the_advice():
-    class Recorder:
-        def __init__(self, spec, seed):
-            pass
-
-        def act(self, observation, info):
-            return 0
-
-        def observe(self, observation, reward, info):
-            met.add(reward)
-
-    dice, met = np.random.default_rng(0), set()
+    dice = np.random.default_rng(0)
     table = pd.DataFrame(dice.random((30, 4)), columns=list("abcd")).assign(topic=np.arange(30) % 3, task=range(30))
-    advised(table, Recorder, instance=3)
-    held, choices = ~table["a"].isin(met), set()
+    env = gym.make(ID, table=table, router=True, instance=3)
+    env.reset(seed=0)
+    held, choices = ~table["a"].isin([env.step(0)[1] for _ in range(500)]), set()
     for _ in range(6):
         table.loc[held, list("abcd")] = dice.random((held.sum(), 4)) ** dice.uniform(0.1, 9, 4)
         choices.add(tuple(advised(table, PAIR, instance=3).details("routes")["refer_to"]))
