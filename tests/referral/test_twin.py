@@ -152,7 +152,7 @@ def test_costs_count_in_outcomes_regret_and_feedback(cost_weight, budget, always
         {"expert": f"e{e}", "topic": f"t{t}", "task": f"{t}-{q}", "reward": quality[e, t, q], "cost": cost[e, t, q]}
         for e, t, q in np.ndindex(shape)
     ]
-    setting = {"table": table, "holdout": 0, "cost_weight": cost_weight, "max_neighbours": 6}
+    setting = {"table": table, "holdout": 0, "cost_weight": cost_weight, "max_neighbours": 6, "solved_at": 1e-9}
     rules = {"horizon": 30, "budget": budget, "always_refer": always_refer}
     Comparison("ReferralTable-v0", budget, in_rounds, setting, rules, Recorded(quality, cost, cost_weight)).play()
 
