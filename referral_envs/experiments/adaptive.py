@@ -63,7 +63,7 @@ _REFERRAL = [
 DIELS = ("diel", "diel,c=0.65", "diel,c=0.81")
 """As published, tuned on the paper's networks, and tuned on all of the suites' referral tasks."""
 ROBUST = ("robust-agg-ts", "robust-agg-ts,c1=0.0302,c2=0.0235")
-SAMPLERS = ("thompson", "hier-ts", "hier-ts,spread=0.271,sigma=0.294,sigma_q=1.17")
+SAMPLERS = ("thompson", "hier-ts", "hier-ts,spread=0.199,sigma=0.308,sigma_q=0.263")
 PLANNERS = ("multi-task-euler", "multi-task-euler,optimism=0.0264", "psrl", "psrl,evidence=22.1")
 POOLED = "pooled-euler,optimism=0.0896"
 _SUBPAR = [Case(f"{n} subpar arms", {"n_subpar": n}) for n in (8, 5)]

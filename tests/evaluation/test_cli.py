@@ -183,6 +183,17 @@ def test_built_in_suites_play_test_instances_with_their_reference_agents(name):
     )
 
 
+def test_a_suite_finds_lists_of_files_and_the_truth_beside_itself(tmp_path):
+    for name, answer in (("ann", "yes"), ("bob", "no")):
+        (tmp_path / f"{name}.csv").write_text(f"expert,topic,task,answer\n{name},t,1,{answer}\n{name},t,2,no\n")
+    (tmp_path / "truth.csv").write_text("task,truth\n1,yes\n2,no\n")
+    keywords = '{ table = ["ann.csv", "bob.csv"], truth = "truth.csv", router = true, horizon = 5 }'
+    (tmp_path / "suite.toml").write_text(
+        f'[[tasks]]\nenv = "ReferralTable-v0"\nruns = 1\nagents = ["diel"]\nkeywords = {keywords}'
+    )
+    assert leaderboard(tmp_path / "suite.toml").experts()["mean"].tolist() == [1, 0.5]
+
+
 def test_the_quick_suite_is_the_start_of_the_full_one():
     for (few, agents), (many, all_agents) in zip(*(Suite.named(name).tasks for name in BUILT_IN), strict=True):
         assert (few.info.name, few.info.digest) == (many.info.name, many.info.digest) and few.runs < many.runs

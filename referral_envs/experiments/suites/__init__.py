@@ -116,10 +116,7 @@ def _checked(table: Any, keys: dict[str, type], what: str) -> dict[str, Any]:
 def _task(table: Any, number: int, suite: dict[str, Any], title: str, folder: Path) -> tuple[Task, dict[str, str]]:
     table = _checked(table, _TASK_KEYS, f"task {number}")
     name = table.get("name", f"task {number}")
-    keywords = {
-        key: str(folder / Path(value).expanduser()) if key in _FILE_KEYWORDS and isinstance(value, str) else value
-        for key, value in table.get("keywords", {}).items()
-    }
+    keywords = {key: _located(key, value, folder) for key, value in table.get("keywords", {}).items()}
     try:
         if "env" not in table:
             raise InputError("it needs an env")
@@ -131,6 +128,16 @@ def _task(table: Any, number: int, suite: dict[str, Any], title: str, folder: Pa
         return task, _agents(table.get("agents", suite.get("agents", {}).get(task.info.family, ["*"])), task)
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
+
+
+def _located(key: str, value: Any, folder: Path) -> Any:
+    """A keyword's value, with any file in it found from the suite's folder. `truth` may name a column instead."""
+    if key == "table" and isinstance(value, list):
+        return [_located(key, each, folder) for each in value]
+    if not isinstance(value, str):
+        return value
+    path = folder / Path(value).expanduser()
+    return str(path) if key in _FILE_KEYWORDS or (key == "truth" and path.is_file()) else value
 
 
 def _agents(listed: Any, task: Task) -> dict[str, str]:
