@@ -33,7 +33,7 @@ _BY_FAMILY = {
     "mdp": {"n_players": 3},
 }
 SMALL = {entry.id: _BY_FAMILY[entry.family] for entry in CATALOG.values()} | {
-    "ReferralTable-v0": {"table": small_table(), "horizon": 30},
+    "ReferralTable-v0": {"table": small_table(), "solved_at": 0.001, "horizon": 30},
     "ReferralSAT-v0": {"horizon": 2},
 }
 IDS = list(CATALOG)

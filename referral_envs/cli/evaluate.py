@@ -40,8 +40,7 @@ def evaluate(
 ) -> None:
     """Play agents on one env, all on the same test instances."""
     from referral_envs.agents.sources import parse_settings, parse_value
-    from referral_envs.evaluation.evaluate import default_agents, run, sources
-    from referral_envs.evaluation.routes import ADVISER, SINGLE
+    from referral_envs.evaluation.evaluate import default_agents, run, sources, with_advice
     from referral_envs.evaluation.runner import Runner
     from referral_envs.evaluation.tasks import Task
     from referral_envs.reports import advice
@@ -53,10 +52,7 @@ def evaluate(
     for name, value in given.items():
         if isinstance(value, str) and Path(value).expanduser().resolve() in written:
             raise InputError(f"the results would be written over the {name} {value}: give --out another folder")
-    names = agents or default_agents(task)
-    if getattr(task.config, "holdout", 0) and not (as_json and agents):
-        advised = [name for name in (ADVISER, SINGLE) if name not in names]  # the advice, and what it must beat
-        names = [*advised, *names]
+    names = default_agents(task) if not agents else agents if as_json else with_advice(task, agents)
     runner = Runner(jobs, scheduler, out, timeout=timeout, command=context.obj)
     results = run([(task, source) for source in sources(names)], runner)
     if as_json:

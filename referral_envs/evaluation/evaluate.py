@@ -10,6 +10,7 @@ from referral_envs.agents.registry import names_for
 from referral_envs.core.errors import InputError
 from referral_envs.evaluation.entries import unused
 from referral_envs.evaluation.results import PathLike, Results
+from referral_envs.evaluation.routes import ADVISER, SINGLE
 from referral_envs.evaluation.runner import Runner
 from referral_envs.evaluation.tasks import Task
 
@@ -93,7 +94,14 @@ def leaderboard(
 
 def default_agents(task: Task) -> list[str]:
     """The papers' best agent, between the floor and the bound."""
-    return [name for name in (task.info.reference, "random", "oracle") if name in names_for(task.info.family)]
+    usual = [name for name in (task.info.reference, "random", "oracle") if name in names_for(task.info.family)]
+    return with_advice(task, usual)
+
+
+def with_advice(task: Task, names: list[str]) -> list[str]:
+    """Some agents' names, after a table's advice and what that must beat, if there are held-out tasks to compare them on."""
+    advised = (ADVISER, SINGLE) if getattr(task.config, "holdout", 0) else ()
+    return [*(name for name in advised if name not in names), *names]
 
 
 def sources(agents: Any, at_least_one: bool = True) -> list[AgentSource]:

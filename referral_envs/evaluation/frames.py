@@ -128,7 +128,7 @@ class Frames:
                     first, second = (
                         values[agent][: min(len(values[one]), len(values[other]))] for agent in (one, other)
                     )
-                    order = (first, second) if summary.more_is_better(metric) else (second, first)
+                    order = (first, second) if summary.more_is_better(metric, info) else (second, first)
                     better = statistics.improvement(*order), statistics.wins(*order)
                     ends = map(float, statistics.interval(first - second, overlap))
                     rows.append((task, one, other, *ends, *better, statistics.paired_t(first - second, overlap)))

@@ -41,7 +41,7 @@ def limits(metric: str, task: TaskInfo) -> tuple[float, float]:
     return {"reward": (low, high), "net": (-np.inf, np.inf)}.get(kind, (0, 1 if kind in _SHARES else np.inf))
 
 
-def more_is_better(metric: str, task: TaskInfo | None = None) -> bool:
+def more_is_better(metric: str, task: TaskInfo) -> bool:
     """Whether the agent with more of a metric does better on a task."""
-    kind, (worst, best) = metric.removeprefix("holdout_"), (task.about if task else {}).get("reward_range", (0, 1))
+    kind, (worst, best) = metric.removeprefix("holdout_"), task.about.get("reward_range", (0, 1))
     return best > worst if kind in _REWARDS else kind in _SHARES

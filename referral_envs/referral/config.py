@@ -9,7 +9,6 @@ import numpy as np
 from referral_envs.core.config import Config
 from referral_envs.core.errors import InputError
 from referral_envs.core.settings import Period, Share, Within
-from referral_envs.referral.cells import Cells
 
 MAX_EXPERTS, MAX_TOPICS, MAX_SLOTS = 1_000_000, 100_000, 100_000
 
@@ -97,10 +96,6 @@ class ReferralConfig(Config):
         """Whether each referral follows the paper's main protocol. That case is compiled apart, cut down to its needs."""
         harder = self.budget > 2 or self.load_factor or self.epsilon or self.router
         return not (harder or self.has_routes or self.is_recorded)
-
-    def split_table(self, instance: int) -> tuple[Cells, np.ndarray]:
-        """The recorded answers, if the experts come from a table, and which of their tasks an instance sets aside."""
-        raise NotImplementedError
 
     def n_cached_chains(self) -> int:
         """For how many chains of failed experts the table's averages are remembered: 0 or a power of two."""

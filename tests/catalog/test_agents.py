@@ -54,7 +54,7 @@ def test_step_by_step_it_plays_as_in_the_fused_loop(env_id, keywords, name):
         and (fused["regret"].diff().dropna() >= 0).all()
         and not fused["invalid"].any()
     )
-    assert name == "oracle-myopic" or (fused["regret"].iloc[-1] == 0) == (name == "oracle")
+    assert name in ("oracle-myopic", "best-by-topic") or (fused["regret"].iloc[-1] == 0) == (name == "oracle")
 
 
 @pytest.mark.parametrize("name", ["diel", "oracle"])

@@ -164,3 +164,10 @@ def test_the_reference_is_found_by_what_it_is():
     for same in ("diel", "diel,c=1", Diel, "baselines.referral.diel:Diel"):
         assert scores({"diel": "random", "DIEL": same}) == ["DIEL", expected]
     assert np.isnan(scores({"diel": "diel,c=0.65"})[1])
+
+
+def test_where_less_is_better_the_agent_with_less_wins():
+    table = {"task": range(8), "good": [0.1] * 8, "bad": [0.6] * 8}
+    keywords = {"table": table, "reward_range": [1, 0], "router": True, "horizon": 20}
+    row = evaluate("ReferralTable-v0", ["oracle", "random"], 3, env_kwargs=keywords).compare("reward").iloc[0]
+    assert row["difference"] < 0 and row["wins"] == row["improvement"] == 1
