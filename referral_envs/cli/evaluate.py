@@ -61,6 +61,8 @@ def evaluate(
             print(line, file=sys.stderr)
     elif results.entries:
         _print(results)
+        if out is None and results.entries[0].names("routes"):
+            say("With --out DIR, routes.csv and routes.png say who should refer to whom on each topic.")
     if out is not None:
         _replace_files(out.expanduser(), _files(results) if results.entries else {})
     common.finish(results)
@@ -91,8 +93,6 @@ def _print(results: "Results") -> None:
         _print_some(advice.evidence(results.routes()), "Who should get what, by the whole table")
     heading = f"{first.task.env_id}, by {first.task.time_unit}: means over {first.runs:,} runs, with 95% intervals"
     print_table(table.drop(columns=held), heading, ["agent"] * (len(first.task.at) > 1))
-    if first.names("routes"):
-        say("With --out DIR, routes.csv and routes.png say who should refer to whom on each topic.")
 
 
 def _print_some(table: "pd.DataFrame", title: str, most: int = 20) -> None:

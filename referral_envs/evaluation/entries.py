@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from referral_envs.evaluation.jobs import Failure, Record
+from referral_envs.evaluation.statistics import Shared
 from referral_envs.evaluation.tasks import TaskInfo
 
 
@@ -53,9 +54,13 @@ class Entry:
         """One column of the records, run by run: runs × checkpoints for a curve."""
         return np.array([self.records[run][name] for run in range(self.runs)])
 
-    def overlap(self, metric: str) -> float:
-        """How much the runs share of the evidence for a metric: see `statistics.standard_error`."""
-        return self.records[0].get("score.holdout_ratio", 0.0) if metric.startswith("holdout") else 0.0
+    def shared(self, metric: str) -> Shared:
+        """How far the runs rest on the same evidence for a metric, as they do for a table's held-out tasks."""
+        if not metric.startswith("holdout"):
+            return Shared()
+        worst, best = self.task.about.get("reward_range", (0, 1))
+        unit = {"holdout_accuracy": 1, "holdout_cost": 0}.get(metric, abs(best - worst))
+        return Shared(self.records[0].get("score.holdout_ratio", 0.0), unit * self.task.about.get("doubt", 0.0))
 
     def metric(self, name: str, at: int | None = None) -> np.ndarray:
         """A metric in each run, at a checkpoint or at the last."""

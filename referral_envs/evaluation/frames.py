@@ -122,7 +122,6 @@ class Frames:
                     else unknown("checkpoint", at, map(str, info.at))
                 )
             values = {entry.agent: entry.metric(metric, at) for entry in entries}
-            overlap = entries[0].overlap(metric)
             for one, other in itertools.permutations(values, 2) if against else itertools.combinations(values, 2):
                 if against in (None, one):
                     first, second = (
@@ -130,8 +129,9 @@ class Frames:
                     )
                     order = (first, second) if summary.more_is_better(metric, info) else (second, first)
                     better = statistics.improvement(*order), statistics.wins(*order)
-                    ends = map(float, statistics.interval(first - second, overlap))
-                    rows.append((task, one, other, *ends, *better, statistics.paired_t(first - second, overlap)))
+                    shared = entries[0].shared(metric) if (first != second).any() else statistics.NONE_SHARED
+                    ends = map(float, statistics.interval(first - second, shared))
+                    rows.append((task, one, other, *ends, *better, statistics.paired_t(first - second, shared)))
         names = [
             "task",
             "agent",

@@ -36,7 +36,7 @@ def experts(results: Frames) -> pd.DataFrame:
 
 
 def _frame(columns: dict[str, Any], **labels: str) -> pd.DataFrame:
-    return pd.DataFrame(labels | columns).astype({name: float for name in columns if "mean" in name})
+    return pd.DataFrame(labels | columns).astype({name: float for name in columns if "mean" in name or "net" in name})
 
 
 def _learned(results: Frames) -> pd.DataFrame:

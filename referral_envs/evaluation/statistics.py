@@ -11,19 +11,31 @@ MAX_SCORE = 10.0
 """Scores stop at ± this, a factor of 1024 in regret, so that an agent with no regret still has one."""
 
 
-def standard_error(values: np.ndarray, overlap: float = 0.0) -> np.ndarray:
-    """Of the mean over the first axis. One run has none: NaN.
+class Shared(NamedTuple):
+    """Runs that each hold out part of one table are not independent evidence about new tasks."""
 
-    Runs that each hold out part of one table are not independent evidence about new tasks. For them `overlap` is the
-    ratio of held-out to other tasks, and keeps the error from shrinking with the runs (Nadeau and Bengio 2003).
-    """
+    overlap: float = 0.0
+    """The ratio of held-out to other tasks. It keeps the error from shrinking with the runs (Nadeau and Bengio 2003)."""
+    doubt: float = 0.0
+    """The standard error of what all the runs have in common."""
+
+
+NONE_SHARED = Shared()
+
+
+def standard_error(values: np.ndarray, shared: Shared = NONE_SHARED) -> np.ndarray:
+    """Of the mean over the first axis. One run has none: NaN."""
     n = len(values)
-    return values.std(axis=0, ddof=1) * np.sqrt(1 / n + overlap) if n > 1 else np.nan * values[0]
+    return (
+        np.hypot(values.std(axis=0, ddof=1) * np.sqrt(1 / n + shared.overlap), shared.doubt)
+        if n > 1
+        else np.nan * values[0]
+    )
 
 
-def interval(values: np.ndarray, overlap: float = 0.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def interval(values: np.ndarray, shared: Shared = NONE_SHARED) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The mean over the first axis, and the ends of its 95% Student interval."""
-    mean, half = values.mean(axis=0), special.stdtrit(max(len(values) - 1, 1), 0.975) * standard_error(values, overlap)
+    mean, half = values.mean(axis=0), special.stdtrit(max(len(values) - 1, 1), 0.975) * standard_error(values, shared)
     return mean, mean - half, mean + half
 
 
@@ -34,9 +46,9 @@ def p_value(estimate: float, error: float, freedom: int) -> float:
     return float(2 * special.stdtr(freedom, -abs(estimate) / error)) if error > 0 else 0.0
 
 
-def paired_t(difference: np.ndarray, overlap: float = 0.0) -> float:
+def paired_t(difference: np.ndarray, shared: Shared = NONE_SHARED) -> float:
     """The p-value of the paired t-test."""
-    return p_value(difference.mean(), float(standard_error(difference, overlap)), len(difference) - 1)
+    return p_value(difference.mean(), float(standard_error(difference, shared)), len(difference) - 1)
 
 
 def holm(p_values: Sequence[float]) -> np.ndarray:

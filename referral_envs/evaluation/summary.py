@@ -29,7 +29,7 @@ def means(entry: Entry) -> dict[str, Any]:
     columns: dict[str, Any] = {"at": metrics.pop("at")[0], "runs": entry.runs}
     for name, values in metrics.items():
         if name not in _COUNTS:
-            ends = np.clip(statistics.interval(values, entry.overlap(name)), *limits(name, entry.task))
+            ends = np.clip(statistics.interval(values, entry.shared(name)), *limits(name, entry.task))
             columns.update(zip((name, f"{name}_low", f"{name}_high"), ends, strict=True))
     columns |= {name: metrics[name][0] for name in ("holdout_tasks", "holdout_topics") if name in metrics}
     return columns | {"invalid": metrics["invalid"].sum(axis=0) / np.maximum(metrics["decisions"].sum(axis=0), 1)}

@@ -8,6 +8,7 @@ import numpy as np
 
 from referral_envs.referral.config import ReferralConfig
 from referral_envs.routing.advice import Advice
+from referral_envs.routing.logs import out_of_reach
 from referral_envs.routing.means import by_group
 from referral_envs.routing.routes import differ, differ_anywhere, routes
 
@@ -31,6 +32,7 @@ def described(config: ReferralConfig, table: "ResultTable") -> dict[str, Any]:
     about = advised(config, table, advice) | {
         "reward_range": list(table.reward_range),
         "experts": _plain(table.means()),
+        "doubt": _doubt(table, advice),
     }
     return about | {"notes": [*_notes(config, table, advice), *[_ALIKE] * (not about["told_apart"])]}
 
@@ -61,8 +63,23 @@ def advised(config: ReferralConfig, table: "ResultTable", advice: Advice | None 
     columns |= {"cost": found.cost} if config.has_costs else {}
     columns |= {"net": table.in_units(found.reward - advice.cost_weight * found.cost)} if config.cost_weight else {}
     runner_up = {"runner_up": names[found.runner_up], "runner_up_mean": table.in_units(found.runner_up_reward)}
+    if config.cost_weight:
+        runner_up["runner_up_net"] = table.in_units(found.runner_up_reward - advice.cost_weight * found.runner_up_cost)
     clear = found.clear & (apart | (found.runner_up < 0))
     return {"routes": _plain(columns | runner_up | {"clear": clear}), "told_apart": apart}
+
+
+def _doubt(table: "ResultTable", advice: Advice) -> float:
+    """The standard error of a reward in [0, 1] that no split of the table can show, since every split shares it.
+
+    It comes from correcting the advised experts' means, and from outcomes too rare for so few tasks to have shown.
+    """
+    sample, doubts = table.sample, advice.means.doubt
+    if sample.correction == "propensity":
+        doubts = doubts + out_of_reach(sample) / 2
+    routed = doubts[np.arange(len(doubts)), advice.by_topic().score.argmax(axis=1)]
+    corrected = max(sample.topic_weights @ each for each in (routed, doubts[:, advice.single().argmax()]))
+    return float(np.hypot(corrected, 1.5 * np.ptp(table.reward) / (sample.arrivals.sum() + 1)))
 
 
 def _plain(columns: Any) -> dict[str, list[Any]]:
@@ -77,6 +94,9 @@ def _notes(config: ReferralConfig, table: "ResultTable", advice: Advice) -> Iter
     if len(table.topics) > 1:
         yield f"Topics count {_WEIGHTS[table.weighting]}."
     yield _CORRECTIONS[table.sample.correction]
+    shares = out_of_reach(table.sample) if table.sample.correction == "propensity" else np.zeros(0)
+    if names := [f"{table.experts[expert]} {shares[expert]:.0%}" for expert in np.flatnonzero(shares > 0.01)]:
+        yield f"But some tasks could never reach an expert, and its mean leaves them out: {_listed(names[:3], len(names))}."
     yield from _units(config, table)
     for mask, text in (
         (advice.means.rows == 0, "Never chosen where they have no rows"),

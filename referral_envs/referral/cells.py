@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from referral_envs.routing import difficulty
-from referral_envs.routing.means import usual_cost
+from referral_envs.routing.means import costs
 from referral_envs.routing.sample import Sample
 
 
@@ -41,7 +41,7 @@ class Cells(NamedTuple):
         answers, task_group, chances = sample.answers, sample.task_group.astype(np.int64), np.zeros(0)
         ragged = sample.shared and len(answers.cell_task) < len(task_group) * sample.shape[1]
         tilt = difficulty.fit(sample).tilt if ragged else np.zeros(sample.shape)
-        costs = usual_cost(sample) if ragged or not sample.shared else np.zeros(sample.shape)
+        stand_ins = costs(sample)[1] if ragged or not sample.shared else np.zeros(sample.shape)
         if not sample.shared:
             task_group, task = np.unique(task_group, return_inverse=True)
             answers = answers.regrouped(task[answers.task])
@@ -50,7 +50,7 @@ class Cells(NamedTuple):
             chances = np.append(0.0, np.cumsum(answers.weight / totals))
         cost = np.zeros(len(answers.reward)) if answers.cost is None else answers.cost
         cells = answers.task_cells, answers.cell_expert, answers.cell_rows, answers.cell_means
-        rest = sample.offered, sample.topic_weights, tilt, costs
+        rest = sample.offered, sample.topic_weights, tilt, stand_ins
         return cls(task_group, *cells, answers.reward, cost, chances, *rest)
 
 

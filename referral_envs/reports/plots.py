@@ -28,7 +28,13 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False, "text.usetex": False, "axes.spines.top": False, "axes.spines.right": False, "axes.grid": True,
     "grid.alpha": 0.25, "font.size": 10, "axes.titlesize": 11, "legend.frameon": False, "legend.fontsize": 9,
 }  # fmt: skip
-_LABELS = {"accuracy": "task accuracy", "regret": "collective regret", "reward": "mean reward", "cost": "cost per task"}
+_LABELS = {
+    "accuracy": "task accuracy",
+    "regret": "collective regret",
+    "reward": "mean reward",
+    "cost": "cost per task",
+    "net": "mean reward, net of cost",
+}
 _UNITS = {"samples": "samples per expert"}
 
 
@@ -127,11 +133,12 @@ def learning_curves(results: Frames, metric: str | None) -> Figure:
     if not panels:
         raise unknown("metric", metric, results.entries[0].names("curve")[1:] if results.entries else [])
     if metric is None and len(panels) == 1 and results.entries[0].task.family == "referral":
+        costly = "net" in results.entries[0].names("curve")
         binary = all(
             "accuracy" in entry.names("curve") and np.array_equal(entry.metric("accuracy"), entry.metric("reward"))
             for entry in results.entries
         )
-        panels.insert(0, (panels[0][0], "accuracy" if binary else "reward"))
+        panels.insert(0, (panels[0][0], "net" if costly else "accuracy" if binary else "reward"))
     (figure, places), looks = grid(len(panels)), styles(results.entries)
     for axes, (task, shown) in zip(places, panels, strict=True):
         draw_curves(axes, [(entry.agent, entry, looks[entry.agent]) for entry in results.select(task).entries], shown)

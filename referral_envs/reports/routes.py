@@ -36,15 +36,17 @@ def _dispatch(table: pd.DataFrame, title: str, more_is_better: bool) -> Figure:
     places, short = np.arange(len(shown)), functools.partial(_shortened, limit=36)
     figure = Plot(figsize=(12, 1.7 + 0.48 * len(shown)), layout="constrained")
     axes = figure.add_subplot()
-    axes.hlines(places, shown["mean_low"], shown["mean_high"], COLOURS[0], linewidth=2, alpha=0.5)
-    axes.plot(shown["mean"], places, "o", color=COLOURS[0], label="the choice, with its 95% interval")
-    axes.plot(shown["runner_up_mean"], places, "x", color=COLOURS[1], label="the runner-up")
+    column, what = ("net", "mean reward, net of cost") if "net" in shown else ("mean", "mean reward")
+    shift = shown[column] - shown["mean"]
+    axes.hlines(places, shown["mean_low"] + shift, shown["mean_high"] + shift, COLOURS[0], linewidth=2, alpha=0.5)
+    axes.plot(shown[column], places, "o", color=COLOURS[0], label="the choice, with its 95% interval")
+    axes.plot(shown[f"runner_up_{column}"], places, "x", color=COLOURS[1], label="the runner-up")
     axes.set_yticks(places, map(short, shown["topic"]))
-    axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel="mean reward" + ", of which less is better" * (not more_is_better))
+    axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel=what + ", of which less is better" * (not more_is_better))
     for place, row in enumerate(shown.to_dict("records")):
         facts = [
             f"{row['rows']:,} row" + "s" * (row["rows"] != 1),
-            *(f"{each} {number(each, row[each])}" for each in ("cost", "net") if each in row),
+            *(f"{each} {number(each, row[each])}" for each in ("mean", "cost") if "cost" in row),
         ]
         if not pd.isna(row["runner_up"]):
             facts.append(f"{'ahead of' if row['clear'] else 'not clearly ahead of'} {short(row['runner_up'])}")

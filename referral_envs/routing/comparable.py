@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from referral_envs.core.errors import InputError
+from referral_envs.routing.difficulty import unlike
 from referral_envs.routing.logs import unseen
 from referral_envs.routing.sample import Answers, Correction, Sample
 
@@ -36,7 +37,8 @@ def comparable(
     everyone = np.ones((len(topics), len(experts)), bool)
     sample = Sample(answers, task_topic, np.ones(len(task_topic)), everyone, np.ones(len(topics)), "none", has_tasks)
     sizes = sample.group_totals()
-    if has_tasks and answers.weight is None and len(answers.cell_rows) - 1 == len(task_topic) * len(experts):
+    named = has_tasks and answers.weight is None and not _are_kinds(answers)
+    if named and len(answers.cell_rows) - 1 == len(task_topic) * len(experts):
         return replace(sample, topic_weights=sizes[:, 0] / len(task_topic))
 
     met = sample.totals()
@@ -50,10 +52,43 @@ def comparable(
         if not at_random:
             _check_balance(met, experts, topics)
             return replace(sample, topic_weights=met.max(axis=1) / met.max(axis=1).sum())
-    else:
+    elif named:
         sample = _by_sharing(sample, met, as_log if at_random else None, experts, topics)
+        _check_selection(sample, experts)
+    elif at_random:
+        sample = replace(as_log, correction="random")
+    else:
+        counts = np.diff(answers.cell_rows)
+        raise InputError(
+            f"the task column seems to name kinds of task: an expert has from {counts.min():,} to {counts.max():,} rows of "
+            f'one, so nothing shows that the experts met the same ones. Name a finer column with columns={{"task": ...}}, '
+            f"or if these are reruns of the same tasks, keep equally many. Or: {_WAY_ON[0].lower()}{_WAY_ON[1:]}"
+        )
     sizes = sample.group_totals(sample.arrivals)[:, 0]
     return replace(sample, topic_weights=sizes / sizes.sum())
+
+
+def _are_kinds(answers: Answers) -> bool:
+    """Whether experts have many rows on a task, in numbers that follow no plan: neither by the task nor by the expert."""
+    counts, task, expert = np.diff(answers.cell_rows), answers.cell_task, answers.cell_expert
+    if counts.mean() < FEW / 2 or len(counts) == len(answers.task_cells) - 1:
+        return False
+    most = np.maximum.reduceat(counts, answers.task_cells[:-1])
+    by_task = (answers.task_sums(1 * (counts == most[task])) > 1)[task] & (counts == most[task])
+    pairs, times = np.unique(expert.astype(np.int64) << 32 | counts, return_counts=True)
+    usual = np.zeros(expert.max() + 1, np.int64)
+    np.maximum.at(usual, pairs >> 32, times * (times > 1))
+    return bool(max(by_task.sum(), usual.sum()) < len(counts) / 2)
+
+
+def _check_selection(sample: Sample, experts: Sequence[str]) -> None:
+    """A task's difficulty can be allowed for, but not a choice that went by another expert's result on it."""
+    if sample.correction == "difficulty" and (shares := unlike(sample) * sample.offered).max() > MOST_UNSEEN:
+        raise InputError(
+            f"the experts did not meet comparable tasks: {experts[shares.max(axis=0).argmax()]!r} got tasks by how the "
+            f"others did on them, as when only failures are passed on, and none like {shares.max():.0%} of the rest. "
+            "Add its results on some tasks that were picked at random"
+        )
 
 
 def _by_sharing(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from referral_envs.routing.sample import QUALITY, Sample, ratio
+from referral_envs.routing.sample import COST, QUALITY, Sample, ratio
 
 
 class Fit(NamedTuple):
@@ -20,6 +20,9 @@ class Fit(NamedTuple):
     """Of each task."""
     information: np.ndarray
     """How many tasks' worth of comparisons with others the level rests on."""
+    doubt: np.ndarray
+    """A standard error for the fit's form, which can only be roughly true: half of the correction, times how much easier
+    or harder the expert's tasks were than the rest."""
 
 
 def fit(sample: Sample) -> Fit:
@@ -35,7 +38,50 @@ def fit(sample: Sample) -> Fit:
     fitted = level + ratio(sample.group_totals(ease), n_tasks) if sample.correction == "difficulty" else plain
     wanted = np.where(met > 0, ratio(n_tasks * fitted - total, missing).clip(0, 1), others)
     tilt = ratio(wanted - others, np.where(wanted > others, 1 - others, others))
-    return Fit(ratio(total + missing * wanted, n_tasks), tilt, level, ease, information)
+    reward, theirs = ratio(total + missing * wanted, n_tasks), _others(sample)
+    gap = ratio(sample.totals(np.nan_to_num(theirs)), sample.totals(1.0 * ~np.isnan(theirs))) - others
+    return Fit(reward, tilt, level, ease, information, np.abs((reward - plain) * gap) / 2 * (met > 0))
+
+
+def unlike(sample: Sample) -> np.ndarray:
+    """Groups × experts: the share of tasks on which the others did better than on any that this expert shared with them,
+    or worse than on any, where that is no chance and their results alone draw the line. A log of escalations is so: the
+    second expert got only the first's failures.
+    """
+    answers, theirs, pair = sample.answers, _others(sample), sample.cell_pair
+    low, high = np.full((2, sample.shape[0] * sample.shape[1]), np.nan)
+    np.fmin.at(low, pair, theirs - 1e-9)
+    np.fmax.at(high, pair, theirs + 1e-9)
+    by_task = answers.task_sums(answers.cell_means[:, QUALITY]) / np.diff(answers.task_cells)
+    ordered, starts = np.sort(2.0 * sample.task_group + by_task), 2.0 * np.arange(sample.shape[0])[:, None]
+    first, last = (np.searchsorted(ordered, starts + end.reshape(sample.shape)) for end in (low, high))
+    of_cell, n_tasks = by_task[answers.cell_task], sample.group_totals()
+    outside = n_tasks - (last - first) - sample.totals(1.0 * ((of_cell < low[pair]) | (of_cell > high[pair])))
+    share, shared = ratio(outside, n_tasks), sample.totals(1.0 * ~np.isnan(theirs))
+    sharp = (high - low < 1e-6).reshape(sample.shape) | (sample.totals() > 0.98 * (n_tasks - outside))
+    return share * sharp * ((1 - share) ** shared * (1 + shared * share) * share.size < 1e-3)
+
+
+def stand_in_costs(sample: Sample) -> np.ndarray:
+    """Groups × experts: the mean cost of the tasks that an expert did not meet, as its price × the task's size."""
+    answers, cost = sample.answers, sample.answers.cell_means[:, COST]
+    spent, by_task, met = sample.totals(cost), answers.task_sums(cost), sample.totals()
+    price, size = ratio(spent, met), np.ones(len(by_task))
+    for _ in range(200):  # proportional fitting
+        prices = answers.task_sums(price.ravel()[sample.cell_pair])
+        size = np.where(prices > 0, ratio(by_task, prices), 1.0)
+        before, price = price, ratio(spent, sample.totals(size[answers.cell_task]))
+        if np.allclose(price, before, rtol=1e-4, atol=0):
+            break
+    unmet = ratio(sample.group_totals(size) - sample.totals(size[answers.cell_task]), sample.group_totals() - met)
+    return (price * unmet).clip(0, cost.max())
+
+
+def _others(sample: Sample) -> np.ndarray:
+    """For each cell, the mean result of the other experts on its task, or NaN if there were none."""
+    answers = sample.answers
+    result, others = answers.cell_means[:, QUALITY], np.diff(answers.task_cells)[answers.cell_task] - 1
+    return (answers.task_sums(result)[answers.cell_task] - result) / np.where(others > 0, others, np.nan)
 
 
 def _levels(sample: Sample, met: np.ndarray, lead: np.ndarray, information: np.ndarray) -> np.ndarray:

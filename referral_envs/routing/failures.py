@@ -46,7 +46,7 @@ def given_failure(sample: Sample, means: Means, topic: int, links: np.ndarray) -
     for their_left, their_right, their_rest in (
         parts(values[QUALITY], kept, raised),
         parts(values[QUALITY] ** 2, kept, raised),
-        parts(values[COST], np.zeros(k), means.cost[topic]),
+        parts(values[COST], np.zeros(k), means.stand_in_cost[topic]),
     ):
         ours = np.hstack([right @ (left.T @ their_left) + rest.T @ their_left, right])
         theirs = np.hstack([their_right, their_rest.T @ left])

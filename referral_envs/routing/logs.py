@@ -22,6 +22,14 @@ def unseen(total: np.ndarray, excess: np.ndarray, arrived: np.ndarray) -> np.nda
     return np.maximum(ratio(arrived - total - 3 * deviation, arrived), 0)
 
 
+def out_of_reach(log: Sample) -> np.ndarray:
+    """For each expert, the share of its topics' tasks that had no chance of reaching it, or 0 if that may be chance."""
+    assert log.answers.weight is not None
+    total, squares = (log.totals(log.answers.cell_sums(values)).sum(axis=0) for values in (1.0, log.answers.weight))
+    arrived = (log.group_totals(log.arrivals) * log.offered).sum(axis=0)
+    return (1 - ratio(total, arrived)) * (unseen(total, squares - total, arrived) > 0)
+
+
 def across_topics(log: Sample) -> np.ndarray:
     """The rows' weights in one mean for each expert and part, in which topics count by their weights."""
     answers, arrived = log.answers, log.group_totals(log.arrivals)

@@ -27,7 +27,10 @@ class Means(NamedTuple):
     noise: np.ndarray
     """The variance of one result, less what a task's difficulty explains. It is the same for all of a group's experts."""
     tilt: np.ndarray
-    """See `difficulty.Fit`."""
+    doubt: np.ndarray
+    """See `difficulty.Fit` for these two."""
+    stand_in_cost: np.ndarray
+    """Of a task that the expert did not meet."""
 
 
 def interval(mean: np.ndarray, variance: np.ndarray, size: np.ndarray, graded: bool) -> np.ndarray:
@@ -63,7 +66,8 @@ def by_group(sample: Sample) -> Means:
     freedom = np.maximum(size - 1, 0)
     noise = _noise(sample, (spread * freedom).sum(axis=1), freedom.sum(axis=1))
     rows = sample.totals(np.diff(answers.cell_rows)).astype(np.int64)
-    means = Means(reward, usual_cost(sample), rows, size, variance, cost_variance, noise, 0 * reward)
+    cost, stand_in = costs(sample)
+    means = Means(reward, cost, rows, size, variance, cost_variance, noise, 0 * reward, 0 * reward, stand_in)
     if sample.shared:
         return _on_shared_tasks(sample, means, spread)
     if answers.weight is None:
@@ -80,7 +84,9 @@ def overall(sample: Sample, means: Means) -> Means:
     reward, cost, noise = ((shares * each).sum(axis=0) for each in (means.reward, means.cost, means.noise))
     variance, cost_variance = ((shares**2 * each).sum(axis=0) for each in (means.variance, means.cost_variance))
     size = ratio(np.ones(1), ratio(shares**2, means.size).sum(axis=0))
-    columns = reward, cost, (means.rows * sample.offered).sum(axis=0), size, variance, cost_variance, noise, 0 * size
+    rows, doubt = (means.rows * sample.offered).sum(axis=0), (shares * means.doubt).sum(axis=0)
+    variance += doubt**2 - (shares**2 * means.doubt**2).sum(axis=0)  # it may lean the same way on every topic
+    columns = reward, cost, rows, size, variance, cost_variance, noise, 0 * size, doubt, cost
     merged = Means(*(column[None] for column in columns))
     if sample.answers.weight is None or len(shares) == 1:
         return merged
@@ -100,13 +106,20 @@ def _noise(sample: Sample, squares: np.ndarray, freedom: np.ndarray, usual: np.n
     return np.broadcast_to(noise[:, None], sample.shape)
 
 
-def usual_cost(sample: Sample) -> np.ndarray:
-    """Groups × experts: the mean cost. Nobody is free: where an expert has no rows, it costs what it does elsewhere."""
+def costs(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    """Groups × experts: the mean cost over all tasks, and over those that an expert did not meet.
+
+    Nobody is free: where an expert has no rows, it costs what it does elsewhere.
+    """
     if sample.answers.cost is None:
-        return np.zeros(sample.shape)
+        return np.zeros(sample.shape), np.zeros(sample.shape)
     weight = _cell_weights(sample)
     total, cost = sample.totals(weight), sample.totals(weight * sample.answers.cell_means[:, COST])
-    return np.where(total > 0, ratio(cost, total), ratio(cost.sum(axis=0), total.sum(axis=0)))
+    usual = np.where(total > 0, ratio(cost, total), ratio(cost.sum(axis=0), total.sum(axis=0)))
+    if sample.correction != "difficulty":
+        return usual, usual
+    n_tasks, stand_in = sample.group_totals(), np.where(total > 0, difficulty.stand_in_costs(sample), usual)
+    return np.where(total > 0, ratio(cost + (n_tasks - total) * stand_in, n_tasks), usual), stand_in
 
 
 def _cell_weights(sample: Sample) -> np.ndarray:
@@ -126,4 +139,6 @@ def _on_shared_tasks(sample: Sample, plain: Means, spread: np.ndarray) -> Means:
     # The errors of the expert's own results, and of the level that stands in for the others, go the same way.
     guessed = (n_tasks - met) / np.sqrt(np.maximum(fit.information, 0.5))
     size = (met > 0) * ratio(n_tasks**2, (np.sqrt(met) + guessed) ** 2)
-    return means._replace(size=size, variance=np.maximum(ratio(spread - noise, n_tasks) + ratio(noise, size), 0))
+    size /= 1 + ratio(size * fit.doubt**2, noise)
+    variance = np.maximum(ratio(spread - noise, n_tasks) + ratio(noise, size), fit.doubt**2)
+    return means._replace(size=size, variance=variance, doubt=fit.doubt)

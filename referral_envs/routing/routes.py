@@ -28,6 +28,7 @@ class Routes(NamedTuple):
     runner_up: np.ndarray
     """An expert, or −1."""
     runner_up_reward: np.ndarray
+    runner_up_cost: np.ndarray
     clear: np.ndarray
     """Whether the choice's net mean is ahead of the runner-up's by more than chance, at the 5% level."""
 
@@ -59,6 +60,7 @@ def routes(options: Options, links: np.ndarray, cost_weight: float) -> Routes:
         top.cost[:, 0],
         np.where(rivalled, experts[:, second], -1),
         np.where(rivalled, top.reward[:, second], np.nan),
+        top.cost[:, second],
         ~rivalled | (ahead & (np.minimum(top.rows[:, 0], top.rows[:, second]) > 1)),
     )
 
