@@ -28,12 +28,17 @@ class AgentSource:
 
     def __init__(self, agent: Any, label: str | None = None, **settings: Any) -> None:
         self.source: str | None = None
+        self.origin: str | None = None
+        """The source, in words that hold on any machine."""
+        self.by_value = False
+        """Whether a pickle holds the loaded agent, and not only where to load it from."""
         self._given = agent
         self.settings = settings
         if isinstance(agent, str):
             source, typed = sources.parse_agent(agent)
             self.source, self.settings = sources.absolute(source), typed | settings
             self._content = sources.read(self.source)
+            self.origin = sources.portable(self.source, self._content)
         named = agent if isinstance(agent, str) else getattr(agent, "__name__", type(agent).__name__)
         self.label: str = named if label is None else label
         self.is_guest = False
@@ -63,10 +68,9 @@ class AgentSource:
         return []
 
     def __getstate__(self) -> dict[str, Any]:
+        left_out = ("generators",) if self.by_value else ("generators", "targets")
         given = models.for_playing(self._given) if models.is_model(self._given) else self._given
-        return {name: value for name, value in self.__dict__.items() if name not in ("targets", "generators")} | {
-            "_given": given
-        }
+        return {name: value for name, value in self.__dict__.items() if name not in left_out} | {"_given": given}
 
     def plays(self, family: str) -> bool:
         """Whether it says that it plays a family."""
@@ -155,12 +159,12 @@ class AgentFactory:
         """Whether it is one of the reference agents."""
         return self.is_compiled and self.target.__module__.startswith("baselines.") and bool(name_of(self.target))
 
-    def identity(self, source: str | None) -> str:
+    def identity(self, origin: str | None) -> str:
         """What plays, whatever its label and however it was given: "diel", "diel,c=0.5" or "mine:Agent"."""
         defaults = self.target.resolved({}, "setting") if self.is_compiled else {}
         changed = {name: value for name, value in self.settings.items() if (name, value) not in defaults.items()}
         kind = self.target if hasattr(self.target, "__qualname__") else type(self.target)
-        name = name_of(self.target) or source or f"{kind.__module__}:{kind.__qualname__}"
+        name = name_of(self.target) or origin or f"{kind.__module__}:{kind.__qualname__}"
         texts = {
             name: value if isinstance(value, str) else json.dumps(value, default=repr)
             for name, value in changed.items()
@@ -207,7 +211,9 @@ class AgentFactory:
 def _digest(target: Any) -> str:
     if isinstance(target, type) and issubclass(target, CompiledAgent):
         return reread(target)
-    return fingerprint(getattr(target, "policy", target) if models.is_model(target) else target)
+    if models.is_model(target) and hasattr(target, "policy"):  # the rest of it is for training, or shows in a replay
+        return fingerprint(type(target)) + fingerprint(target.policy)
+    return fingerprint(target)
 
 
 class _Function:

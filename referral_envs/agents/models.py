@@ -32,6 +32,11 @@ def is_model(thing: Any) -> bool:
     return not isinstance(thing, type) and hasattr(thing, "predict") and hasattr(thing, "observation_space")
 
 
+def is_stock(model: Any) -> bool:
+    """Whether a model is of one of SB3's own classes, so that its policy alone decides how it plays."""
+    return type(model).__module__.startswith(("stable_baselines3.", "sb3_contrib.")) and _predicts_as_stock(model)
+
+
 def is_recurrent(model: Any) -> bool:
     """Whether a model has a memory."""
     return hasattr(getattr(model, "policy", model), "lstm_actor")
@@ -40,7 +45,7 @@ def is_recurrent(model: Any) -> bool:
 def for_playing(model: Any) -> Any:
     """A model without its env and buffers, which need not travel to a worker."""
     light = copy.copy(model)
-    for name in vars(model).keys() & _FOR_TRAINING if hasattr(model, "policy") else ():
+    for name in vars(model).keys() & _FOR_TRAINING if hasattr(model, "_excluded_save_params") else ():
         setattr(light, name, None)
     return light
 

@@ -1,14 +1,19 @@
 """Reads the text that names an agent: `name`, `file.py:Name`, `module:Name` or `model.zip`, then `,setting=value` …"""
 
+import ast
+import contextlib
 import hashlib
-import importlib
+import importlib.util
 import json
+import pkgutil
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from referral_envs._jit.fingerprint import is_installed
 from referral_envs.agents.registry import lookup
 from referral_envs.core.errors import InputError, unknown
 
@@ -48,6 +53,11 @@ def absolute(source: str) -> str:
     if source.endswith(".zip"):
         return str(Path(source).expanduser().resolve())
     return f"{Path(place).expanduser().resolve()}:{name}" if place.endswith(".py") else source
+
+
+def portable(source: str, content: bytes | None) -> str:
+    """A name for a source that is the same wherever its file lies, and differs for another file of that name."""
+    return source if content is None else f"{Path(source).name}@{hashlib.sha256(content).hexdigest()[:8]}"
 
 
 def read(source: str) -> bytes | None:
@@ -98,8 +108,45 @@ def _run_file(path: Path, text: bytes) -> ModuleType:
         if str(path.parent) not in sys.path:
             sys.path.append(str(path.parent))
         try:
-            exec(compile(text, path, "exec", dont_inherit=True), vars(module))
+            with _own_neighbours(path, text):
+                exec(compile(text, path, "exec", dont_inherit=True), vars(module))
         except BaseException:
             del sys.modules[name]
             raise
     return sys.modules[name]
+
+
+@contextlib.contextmanager
+def _own_neighbours(path: Path, text: bytes) -> Iterator[None]:
+    """While a file runs, its neighbours go before the user's other modules of those names, such as another agent's `utils`."""
+    taken = {each.name for each in pkgutil.iter_modules([str(path.parent)]) if _lies_elsewhere(each.name, path.parent)}
+    functions = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef)]
+    for node in (
+        node for each in functions for node in ast.walk(each) if isinstance(node, ast.Import | ast.ImportFrom)
+    ):
+        for name in {(getattr(node, "module", None) or alias.name).partition(".")[0] for alias in node.names} & taken:
+            raise InputError(
+                f"{path} imports {name} in a function, and another {name} would answer: import it at the top"
+            )
+
+    def put_aside() -> dict[str, ModuleType]:
+        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in taken}
+
+    others, first = put_aside(), [str(path.parent)] * bool(taken)
+    sys.path[:0] = first
+    try:
+        yield
+    finally:
+        for folder in first:
+            sys.path.remove(folder)
+        put_aside()
+        sys.modules.update(others)
+
+
+def _lies_elsewhere(name: str, folder: Path) -> bool:
+    """Whether importing a name would give a file of the user's that is not in this folder."""
+    with contextlib.suppress(ImportError, ValueError):
+        found = None if name in ("__main__", "referral_envs", "baselines") else importlib.util.find_spec(name)
+        if found and found.origin and found.has_location and not is_installed(found.origin):
+            return Path(found.origin).resolve() not in (folder / f"{name}.py", folder / name / "__init__.py")
+    return False

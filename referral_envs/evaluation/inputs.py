@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import importlib.util
 import os
 import stat
 import sys
@@ -16,6 +17,7 @@ from referral_envs._jit.cache import cache_folder
 from referral_envs._jit.fingerprint import is_installed
 
 _thread = threading.local()
+_OURS = ("/proc/", "/sys/", *(f"{Path(__file__).parents[2] / name}{os.sep}" for name in ("referral_envs", "baselines")))
 _CLOCK_TICK = 0.02
 """A file's time can lag the clock by so many seconds."""
 
@@ -49,14 +51,24 @@ def _note(name: Any, mode: Any, flags: int) -> None:
     path = os.path.abspath(os.fsdecode(name))
     if flags & (os.O_WRONLY | os.O_APPEND | os.O_TRUNC | os.O_CREAT):
         opened[path] = None
-    elif path not in opened:
+    elif (
+        path not in opened and sys._getframe(2).f_globals.get("__name__") != "tokenize"
+    ):  # it shows a traceback's lines
         opened[path] = None  # first, since taking the digest opens the file too
-        ours = str(cache_folder()), "/proc/", "/sys/"
         with contextlib.suppress(OSError, ValueError):
-            status = os.stat(path)
-            is_data = not (path.endswith((".py", ".pyc")) or path.startswith(ours) or is_installed(path))
-            if is_data and stat.S_ISREG(status.st_mode) and not _thread.began <= status.st_mtime <= time.time():
-                opened[path] = _digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            path = importlib.util.source_from_cache(path) if path.endswith(".pyc") else path
+            is_ours = is_installed(path) or path.startswith((*_OURS, str(cache_folder())))
+            if not (is_ours or _thread.began <= os.stat(path).st_mtime <= time.time()):
+                opened[path] = None
+                opened[path] = digest_of(path)
+
+
+def digest_of(path: str) -> str | None:
+    """A digest of a file's content, or None if there is no such file."""
+    with contextlib.suppress(OSError):
+        if stat.S_ISREG((status := os.stat(path)).st_mode):
+            return _digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return None
 
 
 @functools.lru_cache(maxsize=1024)

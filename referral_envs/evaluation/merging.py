@@ -15,14 +15,13 @@ Version = dict[str, list[Entry]]
 
 def merged(entries: Sequence[Entry]) -> list[Entry]:
     """From entries in the order of their making. Of those that share a name but differ, the earlier become "name (2)"."""
-    tasks: dict[tuple[str, str], TaskInfo] = {}
+    tasks: dict[tuple[str, ...], TaskInfo] = {}
     places: dict[Entry, int] = {}
-    versions: dict[tuple[str, str], dict[str, list[Version]]] = defaultdict(lambda: defaultdict(list))
+    versions: dict[tuple[str, ...], dict[str, list[Version]]] = defaultdict(lambda: defaultdict(list))
     for place, entry in reversed(list(enumerate(entries))):
-        name = unused(entry.task.name, [task.name for task in tasks.values()])
-        task = tasks.setdefault((entry.task.name, entry.task.digest), dataclasses.replace(entry.task, name=name))
-        entry = dataclasses.replace(entry, task=task)
-        places[entry], known = place, versions[task.family, task.suite][entry.agent]
+        entry = dataclasses.replace(entry, task=_task(entry.task, tasks))
+        task = entry.task
+        places[entry], known = place, versions[task.board][entry.agent]
         version = next((each for each in known if _belongs(entry, each)), None)
         if version is None:
             known.append(version := {})
@@ -37,6 +36,23 @@ def merged(entries: Sequence[Entry]) -> list[Entry]:
                     for same in version.values():
                         kept += [(places[same[-1]], _labelled(entry, name)) for entry in _standing(same)]
     return [entry for _, entry in sorted(kept, key=lambda each: each[0])]
+
+
+def _task(task: TaskInfo, known: dict[tuple[str, ...], TaskInfo]) -> TaskInfo:
+    """The task under a name of its own. One that repeats another's env and keywords, as with another seed, is ranked apart."""
+    if (key := (*task.board, task.name, task.digest)) not in known:
+        same = [
+            each
+            for each in known.values()
+            if (each.board, each.env_id, each.keywords) == (task.board, task.env_id, task.keywords)
+        ]
+        edition = (
+            task.digest if any(each.name.startswith(task.name) for each in same) and not task.suite else task.edition
+        )
+        known[key] = dataclasses.replace(
+            task, name=unused(task.name, [each.name for each in known.values()]), edition=edition
+        )
+    return known[key]
 
 
 def _belongs(entry: Entry, version: Version) -> bool:

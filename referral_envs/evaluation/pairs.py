@@ -15,7 +15,9 @@ from referral_envs import catalog
 from referral_envs._jit.cache import toolchain
 from referral_envs._jit.fingerprint import fingerprint
 from referral_envs.agents.factory import AgentSource
+from referral_envs.agents.models import is_stock
 from referral_envs.evaluation.entries import Entry
+from referral_envs.evaluation.inputs import digest_of
 from referral_envs.evaluation.jobs import JOB_SECONDS, Job, Outcome, play
 from referral_envs.evaluation.store import Store
 from referral_envs.evaluation.tasks import Task
@@ -33,7 +35,7 @@ class Pair:
         factory = self.factory
         self.entry = Entry(
             *(task.info, source.label, factory.settings, factory.sharing, factory.sees_truth, task.runs, ""),
-            identity=factory.identity(source.source),
+            identity=factory.identity(source.origin),
             code=source.code[:24],
             own=source.is_guest or not factory.is_ours,
             command=command,
@@ -49,7 +51,7 @@ class Pair:
         """Whether the store has runs of the same code that went otherwise."""
         if store:
             self._code = fingerprint([task.info.digest, task.code, _machinery(), source.code, factory.settings])[:16]
-            sealed = factory.is_ours or (factory.is_model and hasattr(factory.target, "policy"))
+            sealed = factory.is_ours or (factory.is_model and is_stock(factory.target))
             if (sealed and task.info.env_id in catalog.BUILT_IN) or task.config.nondeterministic:
                 self._resume(store, self._code)
 
@@ -67,7 +69,7 @@ class Pair:
             runs = tuple(range(first, min(first + MODEL_BATCH, self.task.runs)))
             while self.waiting and self.waiting[0] in runs:
                 self.waiting.popleft()
-        else:  # after a crash, one at a time, to find the run that causes it
+        else:  # after a crash or a timeout, one at a time, to find the run that causes it
             size = min(int(JOB_SECONDS / self.pace), math.ceil(self.left / n_workers)) if self.pace else 1
             runs = tuple(
                 self.waiting.popleft() for _ in range(max(1, min(size * (not self.deaths), len(self.waiting))))
@@ -86,11 +88,11 @@ class Pair:
         if outcome.records:
             if self.store and not entry.key:
                 played = {name: value for name, value in outcome.records[0].items() if name != "seconds"}
-                self._resume(self.store, self._code + fingerprint([played, sorted(entry.files.values())])[:8])
+                self._resume(self.store, self._code + fingerprint(played)[:8])
                 self.outdated = bool(self.store.keys(self._code)) and not entry.records
             fresh = [record for record in outcome.records if record["run"] not in entry.records]
             if self.store and fresh:
-                self.store.add(entry.key, fresh)
+                self.store.add(entry.key, fresh, entry.files)
             entry.records.update({record["run"]: record for record in fresh})
             self.pace = outcome.pace + 0.001
         self.waiting.extendleft(run for run in reversed(job.runs) if run not in entry.records)
@@ -100,7 +102,14 @@ class Pair:
             self.store.declare(entry)
 
     def _resume(self, store: Store, key: str) -> None:
-        self.entry.key, self.entry.records = key, store.records(key, self.task.runs)
+        """Take the runs under a key, unless a file that they read has changed: each such change leads on to another key."""
+        while True:
+            records, files = store.runs(key, self.task.runs)
+            now = {path: self.entry.files.get(path) or digest_of(path) for path in files}
+            if now == files:
+                break
+            key = self._code + fingerprint([key, sorted(now.items())])[:8]
+        self.entry.key, self.entry.records, self.entry.files = key, records, files | self.entry.files
         self.waiting = deque(run for run in self.waiting if run not in self.entry.records)
         self.pace = next((record["seconds"] + 0.001 for record in self.entry.records.values()), 0.0)
         store.declare(self.entry)

@@ -11,7 +11,7 @@ import pandas as pd
 from referral_envs import catalog
 from referral_envs.core.agent import SHARING
 from referral_envs.evaluation import statistics
-from referral_envs.evaluation.entries import Entry
+from referral_envs.evaluation.entries import Entry, unused
 from referral_envs.evaluation.statistics import Estimate
 
 INFORMATION = {
@@ -173,15 +173,15 @@ def _columns(name: str, estimate: Estimate) -> Row:
 
 def standings(entries: Sequence[Entry]) -> list[Standings]:
     """One for each family that was played. Tasks of different suites, or versions of one, are not ranked together."""
-    groups: dict[tuple[str, str], list[Entry]] = {}
+    groups: dict[tuple[str, str, str], list[Entry]] = {}
     order = {family: place for place, family in enumerate(catalog.families())}
     for entry in sorted(entries, key=lambda entry: order.get(entry.task.family, len(order))):
-        groups.setdefault((entry.task.family, entry.task.suite), []).append(entry)
-    families = [family for family, _ in groups]
-    return [
-        Standings(family if families.count(family) == 1 else f"{family} ({suite or 'other tasks'})", own)
-        for (family, suite), own in groups.items()
-    ]
+        groups.setdefault(entry.task.board, []).append(entry)
+    families, boards = [family for family, _, _ in groups], list[Standings]()
+    for (family, suite, _), own in reversed(groups.items()):
+        name = family if families.count(family) == 1 or not suite else f"{family} ({suite})"
+        boards.insert(0, Standings(unused(name, [board.name for board in boards]), own))
+    return boards
 
 
 def frame(boards: Sequence[Standings], part: str) -> pd.DataFrame:

@@ -23,7 +23,7 @@ from referral_envs.evaluation.tasks import Task
 from referral_envs.evaluation.workers import Cluster, Parcel, Worker, WorkerDied
 from referral_envs.system.limits import check_memory, free_memory
 
-_WORTH_AN_ESTIMATE, _WORTH_A_REPLAY = 10.0, 5.0  # seconds
+_WORTH_AN_ESTIMATE, _WORTH_A_REPLAY, _STARTING_UP = 10.0, 5.0, 120.0  # seconds
 _PROCESS_BYTES = 300 * 2**20
 
 
@@ -67,6 +67,7 @@ class _Flight(NamedTuple):
     job: Job
     worker: Worker | None
     began: float
+    by_value: bool
     patience: float
     """The seconds after which it is overdue. Then its agent gets no more jobs, and another job may take its core."""
 
@@ -143,7 +144,9 @@ class _Shift:
                     self.stack.callback(self.idle[0].close)
                 worker = self.idle.pop()
                 future = self.threads.submit(worker.play, job.runs, parcels)
-            self.flights[future] = _Flight(pair, job, worker, time.monotonic(), self._watch(pair, job))
+            self.flights[future] = _Flight(
+                pair, job, worker, time.monotonic(), pair.source.by_value, self._watch(pair, job)
+            )
 
     def _watch(self, pair: Pair, job: Job) -> float:
         patience = max(progress.PATIENCE, 10 * pair.pace * len(job.runs))
@@ -160,7 +163,7 @@ class _Shift:
         self.progress.seen(job)
 
     def _land(self, future: "futures.Future[Outcome]") -> None:
-        pair, job, worker, _, _ = self.flights.pop(future)
+        pair, job, worker, *_ = flight = self.flights.pop(future)
         self.progress.seen(job)
         if self.cluster and future.cancelled():
             raise self.cluster.gone()
@@ -172,9 +175,14 @@ class _Shift:
         outcome = future.result()
         if outcome.interrupted and pair not in self.sent:
             raise KeyboardInterrupt
-        if outcome.interrupted:
+        if outcome.interrupted and not flight.by_value:
+            if not pair.source.by_value:
+                self.parcels[pair.source] = Parcel.by_value(pair.source) or self.parcels[pair.source]
+        elif outcome.interrupted:
             self.sent.discard(pair)
-            self._say(f"{pair.source.label} plays in this process: in another it is not the same, or needs a terminal.")
+            self._say(
+                f"{pair.source.label} plays in this process, with no timeout: elsewhere it differs, or needs a terminal."
+            )
         elif outcome.failure and worker and self.runner.in_python and outcome.pace < _WORTH_A_REPLAY:
             again = None if pair.entry.failure else play(job._replace(runs=job.runs[len(outcome.records) :])).failure
             outcome.failure.error = (again or outcome.failure).error  # now with its frames, for a post-mortem
@@ -182,12 +190,15 @@ class _Shift:
 
     def _time_out(self) -> None:
         limit = self.runner.timeout or math.inf
-        for future, (pair, job, worker, began, _) in list(self.flights.items()):
+        for future, (pair, job, worker, began, *_) in list(self.flights.items()):
+            began = min(worker.ready, began + _STARTING_UP) if worker else began
             if pair in self.sent and (pair.entry.failure or time.monotonic() > began + limit):
                 del self.flights[future]
                 self.progress.seen(job)
                 worker.close() if worker else future.cancel()
-                pair.keep(job, Outcome([], job.failure(job.runs[0], f"it passed the timeout of {limit:g} s")))
+                again, pair.deaths = len(job.runs) > 1 and not pair.factory.is_model, max(pair.deaths, 1)
+                failure = job.failure(job.runs[0], f"it passed the timeout of {limit:g} s")
+                pair.keep(job, Outcome([], None if again else failure))
 
     def _report(self) -> None:
         for pair in self.pairs:

@@ -26,7 +26,7 @@ from referral_envs.evaluation.tasks import TaskInfo
 from referral_envs.system.files import write_text, write_whole
 
 FORMAT = 2
-_FIELDS = [field.name for field in dataclasses.fields(Entry) if field.name != "records"]
+_FIELDS = [field.name for field in dataclasses.fields(Entry) if field.name not in ("records", "files")]
 
 
 class Store:
@@ -40,14 +40,14 @@ class Store:
         document = {"format": FORMAT} | {name: getattr(entry, name) for name in _FIELDS}
         document |= {"task": vars(entry.task), "failure": entry.failure and vars(entry.failure) | {"error": None}}
         document = json.loads(json.dumps(document, default=repr))
-        name = _checksum([entry.task.name, entry.agent, entry.key, entry.runs])
+        name = _checksum([entry.task.suite, entry.task.edition, entry.task.name, entry.agent, entry.key, entry.runs])
         text = json.dumps(document | {"checksum": _checksum(document)}, indent=1)
         write_text(self.folder / "entries" / f"{name}.json", text)
 
-    def add(self, key: str, records: list[Record]) -> None:
-        """Store finished runs."""
+    def add(self, key: str, records: list[Record], files: dict[str, str]) -> None:
+        """Store finished runs, with the digests of the files that their agent read."""
         buffer = pa.BufferOutputStream()
-        pq.write_table(pa.Table.from_pylist(records), buffer, compression="zstd")
+        pq.write_table(pa.Table.from_pylist(records, metadata={"files": json.dumps(files)}), buffer, compression="zstd")
         content = buffer.getvalue().to_pybytes()
         name = f"{records[0]['run']:07}-{records[-1]['run']:07}-{_checksum(key, content)}.parquet"
         write_whole(self.folder / "runs" / key / name, lambda draft: draft.write_bytes(content))
@@ -56,9 +56,9 @@ class Store:
         """The keys that begin so, and have runs."""
         return {path.name for path in (self.folder / "runs").glob(f"{start}*")}
 
-    def records(self, key: str, n_runs: int, checked: bool = True) -> dict[int, Record]:
-        """The stored runs below a number. A file that has been damaged counts as missing, so its runs are played again."""
-        found = {}
+    def runs(self, key: str, n_runs: int, checked: bool = True) -> tuple[dict[int, Record], dict[str, str]]:
+        """The stored runs below a number, and the files that any read. Runs that have been damaged count as missing."""
+        found, files = dict[int, Record](), dict[str, str]()
         for path in sorted((self.folder / "runs" / key).glob("*.parquet")):
             try:
                 content = path.read_bytes()
@@ -70,9 +70,10 @@ class Store:
                 ]
                 rows = (dict(zip(table.column_names, row, strict=True)) for row in zip(*columns, strict=True))
                 found.update({row["run"]: row for row in rows if 0 <= row["run"] < n_runs})
+                files |= json.loads((table.schema.metadata or {}).get(b"files", "{}"))
             except (OSError, ValueError, KeyError, pa.ArrowException):
                 continue
-        return found
+        return found, files
 
     def entries(self) -> Iterator[Entry]:
         """Every declared entry with the runs that it has, oldest first."""
@@ -85,7 +86,8 @@ class Store:
                 TaskInfo(**fields["task"]),
                 fields["failure"] and Failure(**fields["failure"]),
             )
-            yield Entry(**fields, records=self.records(fields["key"], fields["runs"], document["format"] > 1))
+            records, files = self.runs(fields["key"], fields["runs"], document["format"] > 1)
+            yield Entry(**fields, records=records, files=files)
 
 
 def _checksum(about: Any, content: bytes = b"") -> str:

@@ -40,6 +40,13 @@ class TaskInfo:
     """`Config.about`."""
     suite: str = ""
     """The name and version of the suite that it is from, if any."""
+    edition: str = ""
+    """A digest of its family's tasks in that suite, which tells apart copies that have been edited."""
+
+    @property
+    def board(self) -> tuple[str, str, str]:
+        """The same for the tasks that are ranked together."""
+        return self.family, self.suite, self.edition
 
 
 class Task:
@@ -58,7 +65,6 @@ class Task:
         episodes: int | None = None,
         name: str | None = None,
         training: bool = False,
-        suite: str = "",
     ) -> None:
         if not isinstance(keywords, Mapping | None) or not all(isinstance(name, str) for name in keywords or ()):
             raise InputError("env_kwargs must be a dict of the env's keywords")
@@ -91,7 +97,7 @@ class Task:
         shown = {name: plain[name] if name in plain else _described(value) for name, value in keywords.items()}
         shown |= {"instance": self.pinned} if "instance" in keywords else {}
         parts = entry.id, entry.family, config.time_unit, shown, list(self.at), self.seed, episodes
-        self.info = TaskInfo(name or entry.id, *parts, entry.record.reference, digest[:16], config.about(), suite)
+        self.info = TaskInfo(name or entry.id, *parts, entry.record.reference, digest[:16], config.about())
 
     def on_default_problem(self, why: str) -> "Task":
         """This task with `instance` pinned to the env's default, and a note that says so."""

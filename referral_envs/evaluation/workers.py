@@ -4,6 +4,8 @@ import bdb
 import contextlib
 import ctypes
 import faulthandler
+import itertools
+import math
 import os
 import pickle
 import secrets
@@ -12,7 +14,9 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import warnings
+from collections.abc import Callable
 from concurrent import futures
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -20,6 +24,8 @@ from typing import Any, NamedTuple, NoReturn
 import cloudpickle
 import psutil
 
+from referral_envs._jit.fingerprint import is_installed
+from referral_envs.agents.factory import AgentSource
 from referral_envs.core.errors import InputError, require
 from referral_envs.evaluation.jobs import Job, Outcome, play
 
@@ -32,6 +38,7 @@ from referral_envs.evaluation.workers import serve
 serve(int(parent), log, orders, answers)
 """
 _PR_SET_PDEATHSIG = 1
+_numbers = itertools.count()
 _unpacked: dict[str, dict[int, Any]] = {}
 """In a worker: the latest command's tasks and agents."""
 
@@ -50,12 +57,28 @@ class Parcel(NamedTuple):
     def of(cls, thing: Any) -> "Parcel | None":
         """None for what cannot leave this process, such as a function that holds a lock or a connection."""
         try:
-            return cls(id(thing), cloudpickle.dumps(thing))
+            return cls(next(_numbers), cloudpickle.dumps(thing))
         except Exception:
             return None
 
+    @classmethod
+    def by_value(cls, source: AgentSource) -> "Parcel | None":
+        """An agent with the user's modules as they are in this process, for when loading them anew gives others."""
+        files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
+        skipped = {"referral_envs", "baselines", "__main__", *cloudpickle.list_registry_pickle_by_value()}
+        with contextlib.ExitStack() as stack:
+            for name, file in files.items():
+                theirs = (
+                    str(file).endswith(".py") and not is_installed(str(file)) and name.partition(".")[0] not in skipped
+                )
+                if theirs and sys.modules[name].__name__ == name:
+                    cloudpickle.register_pickle_by_value(sys.modules[name])
+                    stack.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+            source.by_value = True
+            return cls.of(source)
 
-def play_sent(command: str, runs: tuple[int, ...], *parcels: Any) -> Outcome:
+
+def play_sent(command: str, runs: tuple[int, ...], *parcels: Any, ready: Callable[[], None] = lambda: None) -> Outcome:
     """In a worker: play the runs of a task and an agent, each given as a parcel's number and content.
 
     The job is handed back if either differs here from what the command began with, as after an edit of a module.
@@ -73,6 +96,7 @@ def play_sent(command: str, runs: tuple[int, ...], *parcels: Any) -> Outcome:
     task, source = (known[number] for number in parcels[::2])
     if task is None or source is None or not source.plays(task.info.family):
         return Outcome([], interrupted=True)
+    ready()
     return play(Job(task, source, runs))
 
 
@@ -82,6 +106,8 @@ class Worker:
     def __init__(self) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="referral-envs-")
         self._log, self._sent = Path(self._folder.name, "crash"), set[int]()
+        self.ready = math.inf
+        """When it began to play its present job, after any starting up and loading."""
         self._process: Any = subprocess.Popen(
             [sys.executable, "-uPc", _START, str(os.getpid()), self._log, *map(str, sys.path)],
             stdin=subprocess.PIPE,
@@ -97,7 +123,10 @@ class Worker:
         try:
             pickle.dump(("", runs, *order), self._process.stdin)
             self._process.stdin.flush()
-            return pickle.load(self._process.stdout)
+            while (answer := pickle.load(self._process.stdout)) is None:
+                self.ready = time.monotonic()
+            self.ready = math.inf
+            return answer
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             status = self._process.wait()
             how = f"exited with status {status}" if status >= 0 else f"was killed ({signal.strsignal(-status)})"
@@ -122,10 +151,14 @@ def serve(parent: int, log: str, orders: Any, answers: Any) -> None:
     threading.Thread(target=_follow, args=(parent,), daemon=True).start()
     faulthandler.enable(os.open(log, os.O_WRONLY | os.O_CREAT), all_threads=False)
     sys.breakpointhook = _no_terminal
+
+    def answer(outcome: Outcome | None = None) -> None:
+        pickle.dump(outcome, answers)
+        answers.flush()
+
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
-            pickle.dump(play_sent(*pickle.load(orders)), answers)
-            answers.flush()
+            answer(play_sent(*pickle.load(orders), ready=answer))
 
 
 def _follow(parent: int) -> NoReturn:

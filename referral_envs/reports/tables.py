@@ -37,7 +37,7 @@ def signed(score: float) -> str:
     """A score with its sign, or the limit that it has reached."""
     if abs(score) > MAX_SCORE - 1e-9:
         return f"≥ +{MAX_SCORE:g}" if score > 0 else f"≤ −{MAX_SCORE:g}"
-    return "" if math.isnan(score) else f"{round(score, 2) + 0.0:+.2f}".replace("-", "−")
+    return "" if math.isnan(score) else f"{round(score, 9) + 0.0:+.2f}".replace("-", "−")
 
 
 def published(figure: float) -> str:

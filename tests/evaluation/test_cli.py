@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from support import small_table
 
-from referral_envs import InputError, cli, experiments, leaderboard
+from referral_envs import InputError, Results, cli, experiments, leaderboard
 from referral_envs.agents import registry
 from referral_envs.catalog import CATALOG
 from referral_envs.core.config import FIRST_TEST_INSTANCE
@@ -192,6 +192,17 @@ def test_a_suite_finds_lists_of_files_and_the_truth_beside_itself(tmp_path):
         f'[[tasks]]\nenv = "ReferralTable-v0"\nruns = 1\nagents = ["diel"]\nkeywords = {keywords}'
     )
     assert leaderboard(tmp_path / "suite.toml").experts()["mean"].tolist() == [1, 0.5]
+
+
+def test_an_edited_suite_leaves_its_earlier_board_whole_and_a_file_is_the_reference_in_any_folder(run, tmp_path):
+    task = '[[tasks]]\nenv = "ReferralNet-v0"\nat = [5]\nagents = ["ref.py:first", "dmt"]\nreference = "ref.py:first"\n'
+    boards = []
+    for folder, runs, experts in (("a", 3, 12), ("b", 2, 12), ("c", 2, 13)):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "ref.py").write_text(AGENTS)
+        (tmp_path / folder / "s.toml").write_text(f"runs = {runs}\n{task}{task}keywords = {{ n_experts = {experts} }}")
+        boards.append(leaderboard(f"{folder}/s.toml", jobs=1, out="all").ranking()["score"].tolist())
+    assert Results.load("all").ranking()["score"].tolist() == boards[0] + boards[2]
 
 
 def test_the_quick_suite_is_the_start_of_the_full_one():

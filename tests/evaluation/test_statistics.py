@@ -152,7 +152,10 @@ def test_versions_of_a_suite_are_ranked_apart():
     both = old.merge(
         Results(dataclasses.replace(entry, task=task) for entry, task in zip(new.entries, retitled, strict=True))
     )
-    assert both.ranking().groupby("family")["rank"].count().tolist() == [3, 2]
+    assert both.ranking().groupby("family")["rank"].count().to_dict() == {
+        "referral": 2,
+        "referral (mine, version 2)": 3,
+    }
 
 
 def test_the_reference_is_found_by_what_it_is():

@@ -7,6 +7,7 @@ import json
 import os
 import pickle
 import re
+import runpy
 import signal
 import subprocess
 import sys
@@ -134,7 +135,7 @@ class Loads:
     """It takes the slot in its file, in the runs from `since` on."""
 
     def __init__(self, spec, seed, path, since=0):
-        self.slot = int(np.load(path)) * (seed >= since)
+        self.slot = int(np.load(path)) if seed >= since else 0
 
     def act(self, observation, info):
         return self.slot
@@ -192,6 +193,23 @@ def test_weights_that_change_during_a_command_are_not_mixed(tmp_path):
         assert small([Overtaken, KeepsNotes]).agents == ["KeepsNotes"]
 
 
+def test_a_script_that_an_agent_runs_counts_as_a_file_that_it_reads(tmp_path):
+    class Runs(Loads):
+        def __init__(self, spec, seed):
+            self.slot = runpy.run_path(str(tmp_path / "settings.py"))["SLOT"] * seed
+
+    for slot in "01":
+        (tmp_path / "settings.py").write_text(f"SLOT = {slot}")
+        os.utime(tmp_path / "settings.py", (1, 1))
+        assert_same(small(Runs, tmp_path / "out"), small(Runs))
+
+
+def test_a_task_that_is_played_again_with_other_luck_or_checkpoints_is_ranked_apart():
+    merged = small(["diel", "dmt"]).merge(small(["diel", "ucb1"], seed=1), small(["diel", "dmt"], at=[3, 20]))
+    ranking = merged.ranking()
+    assert ranking["family"].nunique() == 3 and ranking["rank"].notna().all() and set(ranking["tasks"]) == {1}
+
+
 def test_merging_drops_nothing(tmp_path):
     ann, bob = (
         small({"mine": lambda observation, info, slot=slot: slot, "diel": "diel"}, tmp_path / str(slot))
@@ -207,7 +225,9 @@ def test_merging_drops_nothing(tmp_path):
 
 def test_two_agents_with_one_label_do_not_complete_each_others_tasks():
     first = small({"mine": "dmt", "diel": "diel"})
-    ranking = first.merge(small({"mine": "ucb1", "diel": "diel"}, seed=1)).ranking().set_index("agent")
+    ranking = (
+        first.merge(small({"mine": "ucb1", "diel": "diel"}, keywords={"instance": 1})).ranking().set_index("agent")
+    )
     assert ranking["note"].to_dict() == {"diel": "", "mine (2)": f"lacks {NET}", "mine": f"lacks {NET} (2)"}
 
 

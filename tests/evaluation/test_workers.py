@@ -15,7 +15,7 @@ import psutil
 import pytest
 from support import SMALL, wait_until
 
-from referral_envs import cli, evaluate
+from referral_envs import InputError, cli, evaluate
 from referral_envs.evaluation import progress, workers
 from referral_envs.evaluation.evaluate import AgentError, AgentWarning
 
@@ -82,8 +82,9 @@ def test_a_hang_is_named_and_keeps_nobody_else_waiting(tmp_path, monkeypatch, ca
         while not os.path.exists(played):
             time.sleep(0.1)
 
-    with pytest.warns(AgentWarning, match="stuck failed .* timeout of 0.2 s"):
-        assert small({"stuck": does(lambda: time.sleep(1e6), 0), "diel": "diel"}, timeout=0.2).agents == ["diel"]
+    small(does(list, 0), jobs=1)  # so that nothing is left to compile
+    with pytest.warns(AgentWarning, match="stuck failed .* seed 5: .* timeout of 3 s"):
+        assert small({"stuck": does(lambda: time.sleep(1e6), 5), "diel": "diel"}, 8, timeout=3).agents == ["diel"]
     agents = {"slow": does(waits_for_the_other, 0), "other": does(lambda: os.mkdir(played), 3)}
     assert small(agents, jobs=1, timeout=300, progress=False).agents == ["slow", "other"]
     assert "slow has spent" in capsys.readouterr().err
@@ -126,7 +127,23 @@ def test_a_module_that_workers_would_find_otherwise_plays_as_it_is_here(tmp_path
     else:
         module.SLOT = 1
     assert_same(small(module.policy), small(module.policy, jobs=1))
-    assert "policy plays in this process" in capsys.readouterr().err
+    assert "this process" not in capsys.readouterr().err
+
+
+def test_agents_in_two_folders_each_get_their_own_helper_and_a_timestamp_does_not_keep_them_here(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for slot in "01":
+        (tmp_path / slot).mkdir()
+        (tmp_path / slot / "twice_named.py").write_text(f"SLOT = {slot}")
+        (tmp_path / slot / "agent.py").write_text(
+            "import os, time, twice_named\nBEGAN = time.time()\n"
+            f"def policy(observation, info): return twice_named.SLOT if BEGAN and os.getpid() != {os.getpid()} else None"
+        )
+    found = small({slot: f"{tmp_path}/{slot}/agent.py:policy" for slot in "01"})
+    assert_same(found, small({"0": lambda observation, info: 0, "1": lambda observation, info: 1}, jobs=1))
+    (tmp_path / "1/late.py").write_text("def policy(observation, info):\n    import twice_named")
+    with pytest.raises(InputError, match="import it at the top"):
+        small(f"{tmp_path}/1/late.py:policy")
 
 
 def test_generators_that_an_agents_module_keeps_are_seeded_for_each_run(tmp_path, capsys):

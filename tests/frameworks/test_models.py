@@ -166,6 +166,26 @@ def test_a_model_of_the_default_mdp_is_scored_on_it_beside_its_rivals():
         leaderboard("quick", [model], families="mdp")
 
 
+def test_a_wrapper_is_not_served_the_stored_runs_of_the_model_within(tmp_path):
+    model, env_id = build("a2c")
+
+    class Stubborn:
+        policy, observation_space, action_space = model.policy, model.observation_space, model.action_space
+
+        def __init__(self, arm):
+            self.arm = arm
+
+        def predict(self, observations, *arguments, **keywords):
+            return np.full(len(observations), self.arm), None
+
+    stored = [
+        evaluate(env_id, each, 2, env_kwargs=SMALL[env_id], jobs=1, out=tmp_path)
+        for each in (model, Stubborn(0), Stubborn(1))
+    ]
+    assert len({each.summary()["regret"].iloc[-1] for each in stored[1:]}) == 2
+    assert stored[1].summary()["regret"].iloc[-1] == pytest.approx(evaluated(Stubborn(0), env_id).regret.mean())
+
+
 def test_a_file_that_is_no_model_is_named(tmp_path):
     (tmp_path / "text.zip").write_text("not an archive")
     zipfile.ZipFile(tmp_path / "empty.zip", "w").close()

@@ -1,6 +1,7 @@
 """Suites: versioned lists of tasks, in TOML. The built-in ones are the files beside this one."""
 
 import os
+import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from referral_envs import catalog
+from referral_envs._jit.fingerprint import fingerprint
 from referral_envs.agents.factory import AgentSource
 from referral_envs.agents.registry import names_for
 from referral_envs.core.errors import InputError, unknown
@@ -58,9 +60,12 @@ class Suite:
             if name in BUILT_IN:
                 suite["tasks"] += [{"name": env_id, "env": env_id} for env_id in added]
             title = f"{suite.get('name', path.stem)}, version {suite.get('version', 1)}"
-            tasks = [
-                _task(each, number, suite, title, path.parent) for number, each in enumerate(suite.get("tasks", ()), 1)
-            ]
+            tasks = [_task(each, number, suite, path.parent) for number, each in enumerate(suite.get("tasks", ()), 1)]
+            for task, _ in tasks:
+                family_tasks = [
+                    (each.info.name, each.info.digest) for each, _ in tasks if each.info.family == task.info.family
+                ]
+                task.info = replace(task.info, suite=title, edition=fingerprint(sorted(family_tasks))[:16])
             names = [task.info.name for task, _ in tasks]
             for repeated in {name for name in names if names.count(name) > 1}:
                 raise InputError(f"two tasks are named {repeated!r}")
@@ -113,7 +118,7 @@ def _checked(table: Any, keys: dict[str, type], what: str) -> dict[str, Any]:
     return table
 
 
-def _task(table: Any, number: int, suite: dict[str, Any], title: str, folder: Path) -> tuple[Task, dict[str, str]]:
+def _task(table: Any, number: int, suite: dict[str, Any], folder: Path) -> tuple[Task, dict[str, str]]:
     table = _checked(table, _TASK_KEYS, f"task {number}")
     name = table.get("name", f"task {number}")
     keywords = {key: _located(key, value, folder) for key, value in table.get("keywords", {}).items()}
@@ -121,11 +126,12 @@ def _task(table: Any, number: int, suite: dict[str, Any], title: str, folder: Pa
         if "env" not in table:
             raise InputError("it needs an env")
         runs, seed = table.get("runs", suite.get("runs", 30)), suite.get("seed", 0)
-        task = Task(table["env"], keywords, runs, table.get("at"), seed, table.get("episodes"), name, suite=title)
+        task = Task(table["env"], keywords, runs, table.get("at"), seed, table.get("episodes"), name)
         if "reference" in table:
-            reference = AgentSource(table["reference"])
-            task.info = replace(task.info, reference=reference.factory(task.game).identity(reference.source))
-        return task, _agents(table.get("agents", suite.get("agents", {}).get(task.info.family, ["*"])), task)
+            reference = AgentSource(_beside(table["reference"], folder))
+            task.info = replace(task.info, reference=reference.factory(task.game).identity(reference.origin))
+        agents = _agents(table.get("agents", suite.get("agents", {}).get(task.info.family, ["*"])), task)
+        return task, {label: _beside(agent, folder) for label, agent in agents.items()}
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
 
@@ -138,6 +144,12 @@ def _located(key: str, value: Any, folder: Path) -> Any:
         return value
     path = folder / Path(value).expanduser()
     return str(path) if key in _FILE_KEYWORDS or (key == "truth" and path.is_file()) else value
+
+
+def _beside(agent: str, folder: Path) -> str:
+    """An agent whose file is not in the working directory is looked for in the suite's."""
+    found = re.match(r".*?\.(py(?=:)|zip)", agent)
+    return str(folder / agent) if found and not Path(found[0]).expanduser().exists() else agent
 
 
 def _agents(listed: Any, task: Task) -> dict[str, str]:
