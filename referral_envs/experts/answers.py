@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from referral_envs.core.errors import InputError
 from referral_envs.experts.roles import NAMES, TableLayout, Wanted, known_names
-from referral_envs.readers.columns import Column, Floats, encode
+from referral_envs.readers.columns import Column, Floats
 from referral_envs.readers.tables import read_columns
 from referral_envs.readers.words import BOOLEANS, MISSING, fold, is_number, plain
 
@@ -40,7 +40,7 @@ def _answers(column: Column) -> Texts:
         answer = str(BOOLEANS.get(plain(answer), plain(answer)))
         return str(Decimal(answer).normalize()) if is_number(answer) and not set(answer) & set(",%e") else answer
 
-    distinct, codes = encode(column.text)
+    distinct, codes = column.coded
     return np.array([written(answer) for answer in distinct.to_pylist()], object)[codes]
 
 

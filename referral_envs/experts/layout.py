@@ -4,7 +4,7 @@ import re
 
 from referral_envs.core.errors import InputError
 from referral_envs.experts.roles import IGNORED, NAMES, TableLayout, Wanted, headers, matching, misspelt, named
-from referral_envs.experts.scores import LOWER_IS_BETTER, Scale
+from referral_envs.experts.scores import LOWER_IS_BETTER, Scale, is_flag
 from referral_envs.experts.wide import wide_layout
 from referral_envs.readers.columns import Column
 from referral_envs.readers.tables import Table
@@ -57,10 +57,7 @@ def _complete_tidy(
     experts = matching(OTHER_EXPERTS, free) or matching("item(id)?", free if "propensity" in roles else [])
     experts = [roles["expert"]] if "expert" in roles else experts
     rest = [column for column in free if column not in experts and not matching(IGNORED, [column])]
-    results = matching(OTHER_REWARDS, rest)
-    if scale.ends and not results:  # a range says that some column is a score
-        results = matching(SCORES, rest) or matching(LOWER_IS_BETTER, rest) or (rest if "expert" in roles else [])
-    results = [roles[value]] if value in roles else results if value == "reward" else []
+    results = [roles[value]] if value in roles else _rewards(rest, roles, scale) if value == "reward" else []
     if part and results and not experts and not misspelt("expert", free):  # a file or a sheet for each expert
         experts = [part]
     if len(experts) == 1 and (len(results) == 1 or roles.keys() & {"reward", "runtime", "answer"}):
@@ -68,6 +65,17 @@ def _complete_tidy(
             if len(found) == 1 and role not in wanted:
                 roles[role] = found[0]
                 free[:] = [column for column in free if column is not found[0]]
+
+
+def _rewards(rest: list[Column], roles: dict[str, Column], scale: Scale) -> list[Column]:
+    """The columns with the best claim to be the reward. A range describes a score, and not a flag beside it."""
+    outcomes, scores, losses = (matching(names, rest) for names in (OTHER_REWARDS, SCORES, LOWER_IS_BETTER))
+    if not scale.ends:
+        return outcomes or ([] if roles.keys() & {"runtime", "answer"} else scores or losses)
+    flags = [column for column in outcomes if scale.ends != (0, 1) and is_flag(column)]
+    outcomes, rest = ([column for column in columns if column not in flags] for columns in (outcomes, rest))
+    ranked = (losses, scores, outcomes) if scale.ends[0] > scale.ends[1] else (scores, outcomes, losses)
+    return next(filter(None, ranked), rest if "expert" in roles else [])
 
 
 def _check_tidy(table: list[Column], roles: dict[str, Column], free: list[Column], wanted: Wanted, value: str) -> None:

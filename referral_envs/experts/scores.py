@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from referral_envs.core.errors import InputError
+from referral_envs.experts.roles import matching
 from referral_envs.readers.columns import MONEY, Column, Floats, encode, to_numbers
-from referral_envs.readers.words import BOOLEANS, fold
+from referral_envs.readers.words import BOOLEANS, MISSING, fold
 
 PASSES = ("pass", "passed", "success", "succeeded", "successful", "solved", "correct", "right")
 FAILS = ("fail", "failed", "failure", "unsolved", "incorrect", "wrong", "timeout", "memout", "crash", "error")
@@ -22,6 +23,7 @@ STATUSES = {
     PENDING: ("pending", "running", "queued", "waiting"),
 }
 LOWER_IS_BETTER = re.compile("(mean|avg)?(err|errors?|errorrate|loss|logloss|regret|wer|cer|mse|rmse|mae|fail(ed|ure))")
+TIMES = ("time", "runtime", "seconds", "latency", "duration")
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,23 @@ def _is_finite(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and -1e300 < cast(float, value) < 1e300
 
 
+def is_flag(column: Column) -> bool:
+    """Whether the cells say no more than yes or no."""
+    words = {"0", "1", "0.0", "1.0", *BOOLEANS, *PASSES, *FAILS, *MISSING}
+    return all(cell.lower() in words for cell in column.coded.distinct[:100].to_pylist())
+
+
+def _check_direction(columns: Sequence[Column]) -> None:
+    """Ask about a column named as a loss. One word of a name, as in `a_error`, counts if half the names have one."""
+    words = {c: re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])", str(c.name)) for c in columns}
+    lower = [c for c in columns if any(LOWER_IS_BETTER.fullmatch(w.lower()) or w.lower() in TIMES for w in words[c])]
+    for column in lower if 2 * len(lower) >= len(columns) else matching(LOWER_IS_BETTER, columns):
+        raise InputError(
+            f"{column.source}: a lower {column.name!r} may be better; set reward_range=[worst, best], which is "
+            "[1, 0] for an error rate and [0, 1] if higher is better, or cutoff for run times"
+        )
+
+
 def read_rewards(columns: Sequence[Column], scale: Scale, skip: NDArray[np.bool_]) -> Floats:
     """Rewards in [0, 1], [rows, columns]. They are NaN where a cell is missing, and in the rows to `skip`."""
     worst, best = scale.ends or (0.0, 1.0)
@@ -57,16 +76,13 @@ def read_rewards(columns: Sequence[Column], scale: Scale, skip: NDArray[np.bool_
         for column, time in zip(columns, times, strict=True):
             column.refuse(time < 0, "is a negative run time")
         return np.column_stack([1 - np.minimum(time, scale.cutoff) / scale.cutoff for time in times])
-    words = BOOLEANS | dict.fromkeys(PASSES, best) | dict.fromkeys(FAILS, worst)
+    if not scale.ends:
+        _check_direction(columns)
+    words = dict.fromkeys(PASSES, best) | dict.fromkeys(FAILS, worst) | (BOOLEANS if {worst, best} == {0, 1} else {})
     per = 100 if max(abs(worst), abs(best)) <= 1 else 1  # on a scale such as [0, 100], 70% is 70
     scores = np.column_stack(to_numbers(columns, words, unit="%", per=per))
     scores[skip] = np.nan
     for column, score in zip(columns, scores.T, strict=True):
-        if not scale.ends and LOWER_IS_BETTER.fullmatch(fold(str(column.name))):
-            raise InputError(
-                f"{column.source}: a lower {column.name!r} may be better; "
-                "set reward_range=[worst, best], which is [1, 0] for an error rate"
-            )
         column.refuse(
             (score < min(worst, best)) | (score > max(worst, best)),
             f"is not a reward in [{worst:g}, {best:g}]; set reward_range=[worst, best] for scores, or cutoff for run times",

@@ -68,11 +68,14 @@ class Column:
         if plain(last) in SUMMARIES and self.text.index(last).as_py() == len(self.cells) - 1:
             self.refuse(pc.equal(self.text, last), "looks like a summary of the rows above; remove it")
 
+    @cached_property
+    def coded(self) -> Names:
+        return encode(self.text)
+
     def names(self) -> Names:
-        names = encode(self.text)
-        if names.distinct[:1].to_pylist() == [""]:
-            self.refuse(names.codes == 0, "is not a name")
-        return names
+        if self.coded.distinct[:1].to_pylist() == [""]:
+            self.refuse(self.coded.codes == 0, "is not a name")
+        return self.coded
 
 
 def encode(text: pa.Array | pa.ChunkedArray) -> Names:

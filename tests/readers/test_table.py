@@ -204,7 +204,7 @@ def test_refusals_name_the_cause(read, text, keywords, message):
     [
         "exprt,rewrd\n0,1\n1,0\n",
         "task,experts,reward\nx,0,1\nx,1,0\n",
-        "task,solver,score\nx,0,1\nx,1,0\n",
+        "task,solver,points\nx,0,1\nx,1,0\n",
         "task,who,points\nx,ann,1\nx,bob,0\n",
         "task,who,points\nx,1,1\nx,2,0\n",
         "who,points\n17,0.5\n40,0.2\n",
