@@ -1,12 +1,13 @@
 """Which column of a result table holds what, and whether the table is tidy or wide."""
 
 import re
+from dataclasses import replace
 
 from referral_envs.core.errors import InputError
 from referral_envs.experts.roles import IGNORED, NAMES, TableLayout, Wanted, headers, matching, misspelt, named
 from referral_envs.experts.scores import LOWER_IS_BETTER, Scale, is_flag
 from referral_envs.experts.wide import wide_layout
-from referral_envs.readers.columns import Column
+from referral_envs.readers.columns import Column, count_distinct
 from referral_envs.readers.tables import Table
 from referral_envs.readers.words import fold
 
@@ -14,6 +15,11 @@ from referral_envs.readers.words import fold
 OTHER_EXPERTS = re.compile("(solver|model|algorithm|agent|worker|annotator|rater|system|method|arm|action)(id|name)?")
 OTHER_REWARDS = re.compile("(is)?(correct|solved|success|passed|click|clicked)")
 SCORES = re.compile("score|rating|grade|accuracy|quality")
+# Ids that name a task, and ids that may as well number the rows or the tries at one task.
+TASK_IDS = re.compile(
+    "(task|instance|problem|question)(id|name|idx|index)?|(item|example|doc|prompt|query|case|q)(id|idx|index)|item"
+)
+OTHER_IDS = re.compile("(sample)?(id|idx|index)|uu?id")
 
 
 def find_layout(table: Table, wanted: Wanted, scale: Scale, has_truth: bool) -> TableLayout:
@@ -37,17 +43,57 @@ def find_layout(table: Table, wanted: Wanted, scale: Scale, has_truth: bool) -> 
     if not listed.get("expert"):
         _complete_tidy(roles, free, wanted, value, table.part, scale)
     if table.part and "topic" not in {*roles, *wanted} and table.part not in roles.values():
-        roles["topic"] = table.part
+        roles |= {} if _repeats_experts(table.part, roles) else {"topic": table.part}
+    notes = _refine_tasks(roles, free, wanted) if "task" in roles and "task" not in wanted else []
     if has_truth and not wanted.get("truth"):  # the right answers are in a table of their own
         roles.pop("truth", None)
     if listed.get("expert") or not roles.keys() & {"expert", "reward", "runtime"}:
-        return wide_layout(table.columns, roles, free, wanted)
+        return replace(wide_layout(table.columns, roles, free, wanted), notes=notes)
     if "cost" in listed:
         raise InputError("a list of cost columns is for a wide table; a tidy one has one")
     _check_tidy(table.columns, roles, free, wanted, value)
     unused = {"reward", "runtime", "answer", *([] if value == "answer" else ["truth"])} - {value}
     roles = {role: roles[role] for role in NAMES if role in roles and role not in unused}
-    return TableLayout(roles, [roles[value]], [roles["cost"]] if "cost" in roles else [])
+    return TableLayout(roles, [roles[value]], [roles["cost"]] if "cost" in roles else [], notes)
+
+
+def _repeats_experts(part: Column, roles: dict[str, Column]) -> bool:
+    """Whether each file or sheet holds one of several experts, so that its name is no topic."""
+    expert, task = roles.get("expert"), [roles["task"]] if "task" in roles else []
+    if not expert or len(expert.coded.distinct) == 1 or count_distinct(part, expert) > len(part.coded.distinct):
+        return False
+    if count_distinct(part, *task) > count_distinct(expert, *task):
+        raise InputError(
+            f"{part.source}: each {part.name} has one expert, and some expert has several, which may be topics or "
+            'repeats; add a topic column, or for repeats set columns={"topic": null}'
+        )
+    return True
+
+
+def _refine_tasks(roles: dict[str, Column], free: list[Column], wanted: Wanted) -> list[str]:
+    """Where the task column holds kinds of task, take the finer id beside it. Returns a line that says so."""
+    kinds, ids = roles["task"], matching(TASK_IDS, free) + matching(OTHER_IDS, free)
+    topic, expert = ([roles[role]] if role in roles else [] for role in ("topic", "expert"))
+    if not ids or (cells := count_distinct(*topic, kinds, *expert)) == len(kinds.cells):
+        return []
+    for fine in (column for column in ids if count_distinct(*topic, kinds, *expert, column) > cells):
+        if matching(OTHER_IDS, [fine]):
+            # Rows' own numbers say nothing, and as many tries at each task give the same means either way.
+            tasks = count_distinct(*topic, kinds, fine)
+            if tasks in (len(fine.cells), count_distinct(*topic, kinds) * len(fine.coded.distinct)):
+                continue
+        elif not topic and "topic" not in wanted:
+            roles["topic"], roles["task"] = kinds, free.pop(free.index(fine))
+            return [f"{kinds.name!r} was read as the topic, since {fine.name!r} tells its rows apart"]
+        elif topic and count_distinct(*topic, fine) == count_distinct(*topic, fine, kinds):
+            roles["task"] = free.pop(free.index(fine))
+            return [f"{kinds.name!r} was not read as the task, since {fine.name!r} tells its rows apart"]
+        raise InputError(
+            f"{kinds.source}: one {kinds.name!r} has several {fine.name!r}; if each of those is a task, set "
+            f'columns={{"topic": "{kinds.name}", "task": "{fine.name}"}}, and if they are tries at one task, '
+            f'{{"task": "{kinds.name}"}}'
+        )
+    return []
 
 
 def _complete_tidy(

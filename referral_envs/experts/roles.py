@@ -39,6 +39,7 @@ class TableLayout:
     roles: dict[str, Column]
     results: list[Column]  # one in a tidy table, and one for each expert in a wide one
     costs: list[Column]  # one for each of those, or none
+    notes: Sequence[str] = ()  # why a column was not read as its name suggests
 
     @property
     def is_wide(self) -> bool:
@@ -59,7 +60,7 @@ class TableLayout:
             "Columns ignored": [column.name or "(no name)" for column in table.columns if column not in used],
             "Not read, since they hold no table": table.skipped,
         }
-        return [f"{title}: {listing(names)}" for title, names in lists.items() if names]
+        return [f"{title}: {listing(names)}" for title, names in lists.items() if names] + [*self.notes]
 
 
 def listing(names: Iterable[object]) -> str:

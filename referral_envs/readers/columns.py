@@ -93,6 +93,18 @@ def encode(text: pa.Array | pa.ChunkedArray) -> Names:
     return Names(names.take(order), place[codes])
 
 
+def count_distinct(*columns: Column) -> int:
+    """How many different rows these columns have."""
+    key = np.zeros(len(columns[0].cells), np.int64)
+    for distinct, codes in (column.coded for column in columns):
+        if int(key.max()) * len(distinct) > 2**62:
+            key = np.unique(key, return_inverse=True)[1]
+        key *= len(distinct)
+        key += codes
+    key.sort()
+    return 1 + int(np.count_nonzero(key[1:] != key[:-1]))
+
+
 def to_numbers(
     columns: Sequence[Column], words: Mapping[str, float] | None = None, unit: str = "", per: float = 1
 ) -> list[Floats]:

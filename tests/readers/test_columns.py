@@ -167,6 +167,42 @@ def test_a_wide_table_with_costs(read, header, columns):
     assert means(table) == {"large": 1, "small": 2 / 3} and means(table, "cost") == {"large": 5, "small": 2}
 
 
+def benchmarks(name):
+    """A gets 8 of 10 on one benchmark and 0 of 2 on the other; B gets 6 and 2."""
+    right = {("A", "mmlu"): 8, ("A", "gsm"): 0, ("B", "mmlu"): 6, ("B", "gsm"): 2}
+    return pd.DataFrame(
+        {"model": model, "task": kind, name: i, "correct": i < count}
+        for (model, kind), count in right.items()
+        for i in range(10 if kind == "mmlu" else 2)
+    )
+
+
+@pytest.mark.parametrize("name", ["question_id", "instance", "doc_id", "qid"])
+def test_kinds_of_task_beside_a_finer_id_are_topics(name):
+    tidy = benchmarks(name)
+    wide = tidy.pivot(index=["task", name], columns="model", values="correct")
+    for table in map(read_table, (tidy, wide)):
+        assert table.topics == ("gsm", "mmlu") and len(table.tasks) == 12
+        assert table.means()["mean"].tolist() == pytest.approx([8 / 12, 8 / 12])
+        assert f"'task' was read as the topic, since {name!r} tells its rows apart" in table.reading
+    table = read_table(tidy.assign(topic=tidy.task.str.upper()))
+    assert table.topics == ("GSM", "MMLU") and len(table.tasks) == 12
+
+
+def test_an_id_that_may_not_be_the_task_is_a_question():
+    for frame in (benchmarks("sample_id"), benchmarks("question_id").assign(topic="exam")):
+        with pytest.raises(InputError, match=re.escape(f'columns={{"topic": "task", "task": "{frame.columns[2]}"}}')):
+            read_table(frame)
+        assert len(read_table(frame, columns={"topic": "task", "task": frame.columns[2]}).tasks) == 12
+        assert len(read_table(frame, columns={"task": "task"}).tasks) == 2
+
+
+def test_repeats_of_a_task_stay_repeats(read):
+    rows = [f"{m},{t},text {t},{m}{t}{i},{i},{i}" for m in "ab" for t in "xy" for i in (0, 1)]
+    table = read("\n".join(["model,task,question,id,sample_id,correct", *rows]))
+    assert table.topics == ("all",) and tuple(table.tasks) == ("x", "y")
+
+
 def test_the_reading_accounts_for_every_column(read):
     features = [f"emb_{i}" for i in range(20)]
     table = read(f"instance,small,Costello,oracle,{','.join(features)}\nq,1,0,1{',0.5' * 20}\n")

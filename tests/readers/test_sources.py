@@ -95,6 +95,16 @@ def test_files_with_no_expert_column_are_the_experts(tmp_path):
     assert means(read_table(paths)) == {("all", "a/runs"): 0.5, ("all", "b/runs"): 1}
 
 
+def test_a_file_name_that_repeats_the_expert_is_no_topic(tmp_path):
+    header = "model,task,correct\n"
+    write(tmp_path, {"run1.csv": header + "a,1,1\na,2,0\n", "run2.csv": header + "b,1,1\nb,2,1\n"})
+    assert means(read_table(tmp_path)) == {("all", "a"): 0.5, ("all", "b"): 1}
+    write(tmp_path, {"run3.csv": header + "a,1,1\na,2,1\n"})
+    with pytest.raises(InputError, match="may be topics or repeats"):
+        read_table(tmp_path)
+    assert means(read_table(tmp_path, columns={"topic": None})) == {("all", "a"): 0.75, ("all", "b"): 1}
+
+
 def test_files_with_topics_of_their_own_are_only_joined(tmp_path):
     write(
         tmp_path, {"1.csv": "expert,topic,task,reward\na,law,t,1\n", "2.csv": "topic,task,expert,reward\nlaw,t,b,0\n"}
