@@ -38,14 +38,8 @@ class RowNames(NamedTuple):
         return np.unique(self.topic.codes.astype(np.int64) * len(names.distinct) + names.codes, return_inverse=True)
 
     def is_log(self) -> bool:
-        """Whether there are several experts, and each task went to just one of them."""
-        return self.task is not None and len(self.expert.distinct) > 1 and len(self.tasks()[0]) == len(self.task.codes)
-
-    def is_full(self) -> bool:
-        """Whether there are several experts, nearly all of them met each task, and none met one twice."""
-        (pairs, task), experts = self.tasks(), len(self.expert.distinct)
-        once = len(pc.unique(task * experts + self.expert.codes)) == len(task)
-        return self.task is not None and experts > 1 and once and len(task) > 0.8 * len(pairs) * experts
+        """Whether there are several experts, and no task has two rows."""
+        return len(self.expert.distinct) > 1 and (self.task is None or len(self.tasks()[0]) == len(self.task.codes))
 
 
 def read_names(layout: TableLayout, pattern: re.Pattern[str] | None) -> tuple[RowNames, list[str]]:

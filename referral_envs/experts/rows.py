@@ -64,8 +64,9 @@ def read_rows(
     for column in [] if wanted.get("expert") else layout.columns("expert", "topic", "task"):
         column.refuse_summary()
     names, notes = read_names(layout, pattern)
-    if "propensity" not in wanted and matching("probability", layout.columns("propensity")) and names.is_full():
-        del layout.roles["propensity"]  # no task was given out by chance, so this is more likely a confidence
+    if "propensity" not in wanted and matching("probability", layout.columns("propensity")) and not names.is_log():
+        name = layout.roles.pop("propensity").name  # more likely a confidence
+        notes.append(f"{name!r} is a propensity only in a log, with one row for each task, or if columns says so")
     if layout.is_wide and not wanted.get("expert") and truth is None and "truth" not in layout.roles:
         check_cells(layout.results, names.task, timed=bool(scale.cutoff))
 
@@ -119,7 +120,7 @@ def _rewards(
     else:
         grid = scores.read_rewards(layout.results, scale, skip=status != FINISHED)
     if not layout.is_wide and (empty := np.isnan(grid[:, 0]) & (status == FINISHED) & ~unmarked).any():
-        if "propensity" not in layout.roles and not names.is_log():
+        if "propensity" not in layout.roles and not (names.task and names.is_log()):
             failure = (
                 "the cutoff" if scale.cutoff else "any wrong answer" if "answer" in layout.roles else "the worst score"
             )

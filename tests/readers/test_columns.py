@@ -106,9 +106,18 @@ def test_propensities_stay_with_their_rows(read, name):
     assert table.propensity.tolist() == [0.25, 0.5, 0.75, 0.25]
 
 
-def test_a_probability_is_no_propensity_where_every_expert_met_every_task(read):
-    table = read(pair("1;0.9", "0;0", "reward;probability"))
+@pytest.mark.parametrize(
+    "rows", ["a,1,1,0.9\nb,1,0,0\n", "a,1,1,0.9\nb,1,1,0.8\na,2,0,0.3\nb,3,0,0.4\n", "a,1,1,0.9\n"]
+)
+def test_a_probability_is_no_propensity_outside_a_log(read, rows):
+    table = read("worker,task,correct,probability\n" + rows)
     assert table.propensity is None and "Columns ignored: probability" in table.reading
+
+
+def test_a_probability_is_a_propensity_in_a_log_or_when_named(read):
+    text = "expert,task,reward,probability\na,1,1,0.5\nb,2,0,0.5\na,3,0,0.25\nb,4,1,0.5\n"
+    assert read(text).means()["mean"].tolist() == pytest.approx([2 / (2 + 4), 0.5])
+    assert read(text + "b,1,1,0.5\n", columns={"propensity": "probability"}).propensity is not None
 
 
 @pytest.mark.parametrize(
