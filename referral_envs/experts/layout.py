@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from referral_envs.core.errors import InputError
-from referral_envs.experts.roles import IGNORED, NAMES, TableLayout, Wanted, headers, matching, misspelt, named
+from referral_envs.experts.roles import FLAGS, IGNORED, NAMES, TableLayout, Wanted, headers, matching, misspelt, named
 from referral_envs.experts.scores import LOWER_IS_BETTER, Scale, is_flag
 from referral_envs.experts.wide import wide_layout
 from referral_envs.readers.columns import Column, count_distinct
@@ -32,7 +32,7 @@ def find_layout(table: Table, wanted: Wanted, scale: Scale, has_truth: bool) -> 
         free = [column for column in table.columns if column not in taken]
         if name := next((name for name in NAMES[role] if matching(name, free)), None):
             roles[role] = named(free, name, exact=False)
-    declined = {name for role, theirs in wanted.items() if theirs is None for name in NAMES[role]}
+    declined = {name for role, theirs in wanted.items() if theirs is None for name in NAMES.get(role, ())}
     taken |= set(roles.values())
     free = [column for column in table.columns if column not in taken and fold(str(column.name)) not in declined]
 
@@ -52,9 +52,12 @@ def find_layout(table: Table, wanted: Wanted, scale: Scale, has_truth: bool) -> 
     if "cost" in listed:
         raise InputError("a list of cost columns is for a wide table; a tidy one has one")
     _check_tidy(table.columns, roles, free, wanted, value)
-    unused = {"reward", "runtime", "answer", *([] if value == "answer" else ["truth"])} - {value}
+    statuses = {roles[role]: role for role in ("runstatus", *FLAGS) if role in roles}
+    for role in (role for role in FLAGS if value == "runtime" and role not in wanted):
+        statuses |= dict.fromkeys(matching(FLAGS[role], free), role)
+    unused = {"runstatus", "reward", "runtime", "answer", *([] if value == "answer" else ["truth"])} - {value}
     roles = {role: roles[role] for role in NAMES if role in roles and role not in unused}
-    return TableLayout(roles, [roles[value]], [roles["cost"]] if "cost" in roles else [], notes)
+    return TableLayout(roles, [roles[value]], [roles["cost"]] if "cost" in roles else [], notes, statuses)
 
 
 def _repeats_experts(part: Column, roles: dict[str, Column]) -> bool:

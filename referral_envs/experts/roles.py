@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from referral_envs.core.errors import InputError, unknown
@@ -24,6 +24,11 @@ NAMES = {  # for each role, the folded names that give a column that role, the f
     "answer": ["answer"],
     "truth": ["truth", "groundtruth", "gold", "correctanswer"],
 }
+EXIT_CODES = "(exit|return|ret)(code|status)"
+FLAGS = {  # beside run times, columns in which 1 is a success, and those in which 0 is
+    "solved": "(is)?(correct|solved|success|successful|succeeded|passed|finished|completed|ok)",
+    "failed": f"(is)?(failed|failure|crash|crashed|timedout|killed|unsolved)|{EXIT_CODES}",
+}
 MAIN_ROLES = ("expert", "topic", "task", "reward", "runtime", "runstatus", "cost")
 # Columns that are neither an expert's nor a score: text, the best result on each task, and features.
 IGNORED = re.compile(
@@ -40,6 +45,7 @@ class TableLayout:
     results: list[Column]  # one in a tidy table, and one for each expert in a wide one
     costs: list[Column]  # one for each of those, or none
     notes: Sequence[str] = ()  # why a column was not read as its name suggests
+    statuses: dict[Column, str] = field(default_factory=dict)  # the columns that say how a run ended, and their roles
 
     @property
     def is_wide(self) -> bool:
@@ -51,8 +57,9 @@ class TableLayout:
 
     def describe(self, table: Table) -> list[str]:
         """Lines that say how each column was read."""
-        roles = [role if c.name == role else f"{c.name!r} as {role}" for role, c in self.roles.items()]
-        used = {*self.roles.values(), *self.results, *self.costs}
+        pairs = [*self.roles.items(), *((role, column) for column, role in self.statuses.items())]
+        roles = [role if c.name == role else f"{c.name!r} as {role}" for role, c in pairs]
+        used = {*self.roles.values(), *self.statuses, *self.results, *self.costs}
         lists: dict[str, Sequence[object]] = {
             "Columns read": roles,
             "Columns read as experts": [column.name for column in self.results if self.is_wide],
@@ -75,11 +82,12 @@ def parse_columns(columns: Any) -> Wanted:
     """The keyword `columns`, with our names as its keys whichever way round it was written."""
     if not isinstance(columns, Mapping | None):
         raise InputError('columns must map our names to the table\'s, as in {"expert": "solver"}')
-    roles = {role: role for role in NAMES} | {"status": "runstatus"}
+    roles = {role: role for role in (*NAMES, *FLAGS)} | {"status": "runstatus"}
     wanted: Wanted = {}
     for ours, theirs in (columns or {}).items():
         likelier = MAIN_ROLES if fold(str(ours)) in roles else roles  # {"answer": "reward"} names the rewards
-        if fold(str(ours)) not in MAIN_ROLES and isinstance(theirs, str) and fold(theirs) in likelier:
+        is_flag = ours in FLAGS and fold(str(theirs)) == "runstatus"
+        if fold(str(ours)) not in MAIN_ROLES and not is_flag and isinstance(theirs, str) and fold(theirs) in likelier:
             ours, theirs = theirs, ours
         if (role := roles.get(fold(str(ours)))) is None:
             raise unknown("key of columns", ours, roles)

@@ -17,7 +17,7 @@ from referral_envs.experts.aslib import find_runs, read_scenario
 from referral_envs.experts.layout import find_layout
 from referral_envs.experts.names import RowNames, compile_pattern, number_rows, read_names
 from referral_envs.experts.roles import TableLayout, Wanted, known_names, matching, parse_columns
-from referral_envs.experts.scores import FAILED, FINISHED, PENDING, Scale
+from referral_envs.experts.scores import FAILED, FINISHED, PENDING, UNCLEAR, Scale
 from referral_envs.experts.wide import check_cells
 from referral_envs.readers.columns import Floats, Names, encode
 from referral_envs.readers.files import as_path, reading
@@ -113,12 +113,21 @@ def _rewards(
     """Rewards [rows, columns of results], NaN for what is left out, and lines that count the rows treated apart."""
     first = layout.results[0]
     status, unmarked = np.full(len(first.cells), FINISHED, np.int8), np.zeros(len(first.cells), bool)
-    if "runstatus" in layout.roles:
-        status = scores.read_statuses(layout.roles["runstatus"])
+    failed, doubted = unmarked.copy(), unmarked.copy()
+    for column, role in list(layout.statuses.items()):
+        # Beside a score, a plain `status` may be a grader's or a server's, so it overrules no score that is written.
+        strict = bool(scale.cutoff or role in wanted or matching("runstatus", [column]))
+        said = scores.read_statuses(column, role, strict)
+        if (said == UNCLEAR).all():
+            del layout.statuses[column]
+        elif not strict:
+            failed, doubted = said == FAILED, (said == FAILED) | (said == UNCLEAR)
+        status = np.maximum(status, np.where(strict | (said == PENDING), said, FINISHED))
     if truth is not None or "truth" in layout.roles:
         grid, unmarked = mark_answers(layout, truth, wanted)
     else:
-        grid = scores.read_rewards(layout.results, scale, skip=status != FINISHED)
+        grid = scores.read_rewards(layout.results, scale, skip=status != FINISHED, failed=failed)
+    status[failed & np.isnan(grid[:, 0])] = FAILED
     if not layout.is_wide and (empty := np.isnan(grid[:, 0]) & (status == FINISHED) & ~unmarked).any():
         if "propensity" not in layout.roles and not (names.task and names.is_log()):
             failure = (
@@ -130,6 +139,7 @@ def _rewards(
     grid[(status == PENDING) | unmarked] = np.nan
     counts = {
         "Rows that count as failures by their status": (status == FAILED) & ~unmarked,
+        "Rows whose result counts as written, whatever their status": doubted & (status == FINISHED) & ~unmarked,
         "Rows left out, since their outcome is still to come": (status == PENDING) & ~unmarked,
         "Rows left out, since their task has no right answer": unmarked,
     }

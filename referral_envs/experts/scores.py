@@ -10,17 +10,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from referral_envs.core.errors import InputError
-from referral_envs.experts.roles import matching
-from referral_envs.readers.columns import MONEY, Column, Floats, encode, to_numbers
+from referral_envs.experts.roles import EXIT_CODES, FLAGS, matching
+from referral_envs.readers.columns import MONEY, Column, Floats, to_numbers
 from referral_envs.readers.words import BOOLEANS, MISSING, fold
 
 PASSES = ("pass", "passed", "success", "succeeded", "successful", "solved", "correct", "right")
-FAILS = ("fail", "failed", "failure", "unsolved", "incorrect", "wrong", "timeout", "memout", "crash", "error")
-FINISHED, FAILED, PENDING = range(3)
-STATUSES = {
-    FINISHED: ("ok", "done", "complete", "completed", "finished", "optimal", "sat", "unsat", *PASSES),
-    FAILED: ("notapplicable", "other", "unknown", "crashed", "timedout", "oom", "killed", "abort", "aborted", *FAILS),
-    PENDING: ("pending", "running", "queued", "waiting"),
+FAILS: tuple[str, ...] = (
+    "fail",
+    "failed",
+    "failure",
+    "unsolved",
+    "incorrect",
+    "wrong",
+    "timeout",
+    "memout",
+    "crash",
+    "error",
+)
+FAILS += ("tle", "mle")
+FINISHED, FAILED, PENDING, UNCLEAR = range(4)
+STATUSES = {  # as `fold` writes them; the numbers are HTTP's
+    FINISHED: "|".join(PASSES) + "|ok|done|completed?|finished|optimal|(un)?sat(isfiable)?|ac|accepted|20[0-4]",
+    FAILED: "|".join(FAILS) + "|notapplicable|other|unknown|crashed|timedout|oom|outofmemory|killed|abort(ed)?"
+    "|(time|mem|memory)limit(exceeded)?|segfault|re|runtimeerror|wa|wronganswer|[45][0-9][0-9]",
+    PENDING: "pending|running|queued|waiting",
 }
 LOWER_IS_BETTER = re.compile("(mean|avg)?(err|errors?|errorrate|loss|logloss|regret|wer|cer|mse|rmse|mae|fail(ed|ure))")
 TIMES = ("time", "runtime", "seconds", "latency", "duration")
@@ -66,8 +79,11 @@ def _check_direction(columns: Sequence[Column]) -> None:
         )
 
 
-def read_rewards(columns: Sequence[Column], scale: Scale, skip: NDArray[np.bool_]) -> Floats:
-    """Rewards in [0, 1], [rows, columns]. They are NaN where a cell is missing, and in the rows to `skip`."""
+def read_rewards(columns: Sequence[Column], scale: Scale, skip: NDArray[np.bool_], failed: NDArray[np.bool_]) -> Floats:
+    """Rewards in [0, 1], [rows, columns]. They are NaN where a cell is missing, and in the rows to `skip`.
+
+    In rows that `failed`, a filler is missing too: a score outside the range, or a 0 that would be the best.
+    """
     worst, best = scale.ends or (0.0, 1.0)
     if scale.cutoff:
         if (worst, best) != (0, 1):
@@ -83,8 +99,10 @@ def read_rewards(columns: Sequence[Column], scale: Scale, skip: NDArray[np.bool_
     scores = np.column_stack(to_numbers(columns, words, unit="%", per=per))
     scores[skip] = np.nan
     for column, score in zip(columns, scores.T, strict=True):
+        outside = (score < min(worst, best)) | (score > max(worst, best))
+        score[failed & (outside | ((score == 0) & (best == 0)))] = np.nan
         column.refuse(
-            (score < min(worst, best)) | (score > max(worst, best)),
+            outside & ~failed,
             f"is not a reward in [{worst:g}, {best:g}]; set reward_range=[worst, best] for scores, or cutoff for run times",
         )
     scores -= worst
@@ -92,16 +110,26 @@ def read_rewards(columns: Sequence[Column], scale: Scale, skip: NDArray[np.bool_
     return np.abs(scores, out=scores)  # −0 becomes 0
 
 
-def read_statuses(column: Column) -> NDArray[np.int8]:
-    """FINISHED, FAILED or PENDING for each row."""
-    words, codes = encode(column.text)
-    meaning = {word: status for status, known in STATUSES.items() for word in known}
-    status = np.array([meaning.get(fold(word).removesuffix("isfiable"), -1) for word in words.to_pylist()], np.int8)[
-        codes
-    ]
+def read_statuses(column: Column, role: str, strict: bool) -> NDArray[np.int8]:
+    """Each row's status, from a column in one of the roles runstatus, solved and failed. If `strict`, none is UNCLEAR."""
+    sense = next((flag for flag in FLAGS if matching(FLAGS[flag], [column])), role) if role == "runstatus" else role
+    is_code = bool(matching(EXIT_CODES, [column]))
+
+    def meaning(cell: str) -> int:
+        flag = BOOLEANS.get(cell.lower())
+        number = float(cell) if re.fullmatch(r"-?[0-9]+(\.0*)?", cell) else None
+        if sense == "failed" and (value := number if flag is None else flag) is not None:
+            return FINISHED if value == 0 or (is_code and value in (10, 20)) else FAILED  # 10 is SAT and 20 UNSAT
+        if (value := number if sense == "solved" and number in (0, 1) else flag) is not None:
+            return FINISHED if value else FAILED
+        word = fold(cell) if number is None else f"{number:g}"
+        return next((status for status, words in STATUSES.items() if re.fullmatch(words, word)), UNCLEAR)
+
+    status = np.array([meaning(cell) for cell in column.coded.distinct.to_pylist()], np.int8)[column.coded.codes]
     column.refuse(
-        status < 0,
-        'is not a status such as ok, timeout, crash or pending; to leave the column out, set columns={"status": null}',
+        strict & (status == UNCLEAR),
+        f'is not a status such as ok, timeout, crash or pending; set columns={{"solved": "{column.name}"}} if 1 is a '
+        f'success, {{"failed": "{column.name}"}} if 0 is, or {{"{role.removeprefix("run")}": null}} to leave it out',
     )
     return status
 

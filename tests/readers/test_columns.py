@@ -212,6 +212,47 @@ def test_repeats_of_a_task_stay_repeats(read):
     assert table.topics == ("all",) and tuple(table.tasks) == ("x", "y")
 
 
+@pytest.mark.parametrize(
+    ("name", "good", "bad", "columns"),
+    [
+        ("solved", "true", "false", None),
+        ("is_correct", 1, 0, None),
+        ("solved", "1.0", "0.0", {"status": "solved"}),
+        ("status", "True", "False", None),
+        ("status", "AC", "TLE", None),
+        ("status", 200, 503, None),
+        ("status", 1, 0, {"solved": "status"}),
+        ("status", 0, 1, {"failed": "status"}),
+        ("runstatus", 0, 1, {"failed": "runstatus"}),
+        ("exit_code", 0, 1, None),
+        ("returncode", 10, -11, None),
+        ("crashed", "no", "yes", None),
+        ("status;solved", "ok;yes", "ok;no", None),
+        ("timed_out;crashed", "0;0", "0;1", None),
+    ],
+)
+def test_every_way_to_say_that_a_run_failed(read, name, good, bad, columns):
+    table = read(pair(f"20;{good}", f"0.1;{bad}", f"runtime;{name}"), cutoff=100, columns=columns)
+    assert table.reward.tolist() == [0.8, 0] and not any("ignored" in line for line in table.reading)
+
+
+def test_a_status_overrules_no_written_reward(read):
+    table = read(pair("1;200", "0;200", "reward;status"))
+    assert table.reward.tolist() == [1, 0]
+    table = read(pair("1;draft", "0;1", "reward;status"))
+    assert table.reward.tolist() == [1, 0] and "Columns ignored: status" in table.reading
+    graded = pair("0.8;fail", ";timeout", "reward;status")
+    assert read(graded).reward.tolist() == [0.8, 0]
+    assert "Rows whose result counts as written, whatever their status: 1" in read(graded).reading
+    assert read(graded, columns={"status": "status"}).reward.tolist() == [0, 0]
+    assert read(graded.replace("status", "runstatus")).reward.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("filler", [0, -1, ""])
+def test_a_filler_beside_a_failure_is_no_score(read, filler):
+    assert read(pair("0.25;ok", f"{filler};crash", "error;status"), reward_range=[1, 0]).reward.tolist() == [0.75, 0]
+
+
 def test_the_reading_accounts_for_every_column(read):
     features = [f"emb_{i}" for i in range(20)]
     table = read(f"instance,small,Costello,oracle,{','.join(features)}\nq,1,0,1{',0.5' * 20}\n")
@@ -253,7 +294,7 @@ def test_spellings_are_reported(read):
         (pair("1;$1", "1;€1", "reward;cost"), {}, "row 3, column 'cost': '€1' is in another unit"),
         ('expert,reward,cost\na,1,"$1,200"\n', {}, "'$1,200' may be thousands"),
         (pair("1;5%", "1;1", "reward;cost"), {}, "'5%' is not a number"),
-        (pair("1;ok", "1;draft", "reward;status"), {}, "row 3, column 'status': 'draft' is not a status"),
+        (pair("1;ok", "1;draft", "runtime;status"), {"cutoff": 5}, "row 3, column 'status': 'draft' is not a status"),
         (pair("1;0.5", "1;0", "reward;propensity"), {}, "row 3, column 'propensity': '0' is not the chance"),
         (pair(1, ""), {}, "row 3, column 'reward': an empty cell is not a result"),
         (pair(";pending", ";queued", "reward;status"), {}, "no results"),
@@ -269,6 +310,8 @@ def test_spellings_are_reported(read):
         ("model,task,score\na,q,7\n", {}, "set reward_range"),
         ("model,task,stars,success\na,q,5,1\n", {"reward_range": [1, 5]}, '"reward": ...'),
         (pair("true", "false"), {"reward_range": [1, 10]}, "'true' is not a number"),
+        (pair("1;0", "1;1", "runtime;status"), {"cutoff": 5}, '1 is a success, {"failed": "status"} if 0 is'),
+        (pair("1;1", "1;7", "runtime;solved"), {"cutoff": 5}, '{"solved": null} to leave it out'),
         (ANSWERS, {}, "needs the keyword truth"),
         (ANSWERS, {"truth": "missing.csv"}, "unknown file or column for truth 'missing.csv'"),
         (ANSWERS, {"truth": {"x": 1}}, "none is given for its tasks"),
