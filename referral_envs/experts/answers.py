@@ -20,10 +20,10 @@ Texts = NDArray[np.object_]
 def mark_answers(layout: TableLayout, truth: Any, wanted: Wanted) -> tuple[Floats, NDArray[np.bool_]]:
     """Marks [rows, columns of answers]: 1 for right, 0 for wrong and NaN for empty; and the rows with no truth."""
     right = _answers(layout.roles["truth"]) if "truth" in layout.roles else _look_up(layout, truth, wanted)
-    unknown = np.isin(right, ["", "?", "nan"])
+    given = [_answers(column) for column in layout.results]
+    unknown = np.isin(right, [word for word in set(right) & {*MISSING} if not _is_label(word, right, given, layout)])
     choices = set(right[~unknown])
     blanks = [word for word in MISSING if word not in choices] if layout.is_wide else [""]  # "none" may be an answer
-    given = [_answers(column) for column in layout.results]
     if not any(choices.intersection(answers) for answers in given):
         example = f"such as {min(choices)!r}" if choices else "and none is given for its tasks"
         raise InputError(
@@ -31,6 +31,18 @@ def mark_answers(layout: TableLayout, truth: Any, wanted: Wanted) -> tuple[Float
         )
     marks = [np.where(np.isin(answers, blanks), np.nan, answers == right) for answers in given]
     return np.column_stack(marks), unknown
+
+
+def _is_label(word: str, right: Texts, given: list[Texts], layout: TableLayout) -> bool:
+    """Whether a truth such as NA is an answer like any other, and not a gap: the experts give it on those tasks."""
+    if word in ("", "?", "nan") or not any(word in answers for answers in given):
+        return False
+    if word != "none" and np.mean([answers[right == word] == word for answers in given]) < 0.5:
+        raise InputError(
+            f"{layout.results[0].source}: {word.upper()!r} is among the answers and the right answers, and may be a "
+            "label or a gap; empty the cells where it is a gap, or give the label another name"
+        )
+    return True
 
 
 def _answers(column: Column) -> Texts:

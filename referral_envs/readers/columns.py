@@ -113,14 +113,14 @@ def to_numbers(
     `words` may stand for numbers. A number may have a `unit`, a regular expression, and is then divided by `per`.
     """
     values = {column: value for column in columns if (value := _plain_numbers(column)) is not None}
-    if len(values) < len(columns):
+    if len(values) < len(columns) or columns[0].decimal_comma:
         texts = {column: column.text for column in columns}
         for column in (column for column in columns if column not in values):
             if (value := _cast(pc.replace_substring(column.text, ",", "."))) is None:
                 texts[column], marked = _without_unit(column, unit)
                 value = _written_numbers(column, texts[column], words or {}) / np.where(marked, per, 1)
             values[column] = value
-        _check_commas(texts)
+        _check_marks(texts)
     return [values[column] for column in columns]
 
 
@@ -154,15 +154,29 @@ def _without_unit(column: Column, unit: str) -> tuple[pa.ChunkedArray, Any]:
     return text, marked
 
 
-def _check_commas(texts: Mapping[Column, pa.ChunkedArray]) -> None:
-    """Refuse a number such as 1,250, unless the others show that commas, and only commas, mark fractions."""
-    commas = {column: np.asarray(pc.match_substring(text, ",")) for column, text in texts.items()}
-    if any(comma.any() for comma in commas.values()):
-        doubts = {column: _matches(text, THOUSANDS) for column, text in texts.items()}
-        decimal = any(column.decimal_comma or (commas[column] & ~doubts[column]).any() for column in texts)
-        if not decimal or any(pc.any(pc.match_substring(text, ".")).as_py() for text in texts.values()):
-            for column, doubt in doubts.items():
-                column.refuse(doubt & (commas[column] | decimal), "may be thousands; use one decimal mark and no other")
+def _check_marks(texts: Mapping[Column, pa.ChunkedArray]) -> None:
+    """Refuse a number such as 1,250 or 1.250, unless the file and the other numbers show that it is a fraction."""
+
+    def has(mark: str) -> bool:
+        return any(pc.any(pc.match_substring(text, mark)).as_py() for text in texts.values())
+
+    def is_decimal(mark: str) -> bool:
+        parts = (part for text in texts.values() for part in (text[:100], text))  # the first rows mostly settle it
+        return any(not _matches(part.filter(pc.match_substring(part, mark)), THOUSANDS).all() for part in parts)
+
+    semicolons = any(column.decimal_comma for column in texts)
+    euros = any(_matches(column.text[:100], "(?i)€|eur").any() for column in texts)
+    if not has(","):
+        doubted = "[.]" if (semicolons or euros) and not is_decimal(".") else None
+    elif semicolons or is_decimal(","):
+        doubted = "[.,]" if has(".") else None
+    else:
+        doubted = ","
+    for column, text in texts.items() if doubted else ():
+        column.refuse(
+            _matches(text, THOUSANDS.replace("[.,]", str(doubted))),
+            "may be thousands or a fraction; write it without a mark, or with more or fewer than three decimals",
+        )
 
 
 def _written_numbers(column: Column, text: pa.ChunkedArray, words: Mapping[str, float]) -> Floats:

@@ -75,6 +75,7 @@ def test_any_range_gives_the_scores_back(scores, lower_is_better):
     ("cells", "costs"),
     [
         (("$0.01", "$0.20"), [0.01, 0.2]),
+        (("1.200 €", "0.9 €"), [1.2, 0.9]),
         (("0,5 €", "1.200,50\u00a0€"), [0.5, 1200.5]),
         (("USD 1,200.50", "0"), [1200.5, 0]),
         (("1\u202f200", "2,5"), [1200, 2.5]),
@@ -253,6 +254,18 @@ def test_a_filler_beside_a_failure_is_no_score(read, filler):
     assert read(pair("0.25;ok", f"{filler};crash", "error;status"), reward_range=[1, 0]).reward.tolist() == [0.75, 0]
 
 
+@pytest.mark.parametrize("gap", ["", "NA", "n/a", "null", "None", "-"])
+def test_a_task_with_a_gap_for_its_truth_is_left_out(read, gap):
+    table = read(f"question,worker,answer,truth\n1,a,B,B\n2,a,C,{gap}\n1,b,C,B\n2,b,A,{gap}\n")
+    assert means(table) == {"a": 1, "b": 0}
+    assert "Rows left out, since their task has no right answer: 2" in table.reading
+    assert means(read("task,a,b\n1,B,C\n2,C,A\n", truth={1: "B", 2: gap})) == {"a": 1, "b": 0}
+
+
+def test_na_is_a_label_where_the_experts_give_it(read):
+    assert means(read("task,a,b,key\n1,EU,EU,EU\n2,NA,EU,NA\n", truth="key")) == {"a": 1, "b": 0.5}
+
+
 def test_the_reading_accounts_for_every_column(read):
     features = [f"emb_{i}" for i in range(20)]
     table = read(f"instance,small,Costello,oracle,{','.join(features)}\nq,1,0,1{',0.5' * 20}\n")
@@ -312,6 +325,10 @@ def test_spellings_are_reported(read):
         (pair("true", "false"), {"reward_range": [1, 10]}, "'true' is not a number"),
         (pair("1;0", "1;1", "runtime;status"), {"cutoff": 5}, '1 is a success, {"failed": "status"} if 0 is'),
         (pair("1;1", "1;7", "runtime;solved"), {"cutoff": 5}, '{"solved": null} to leave it out'),
+        (pair("1;1.200 €", "1;900 €", "reward;cost"), {}, "row 2, column 'cost': '1.200 €' may be thousands"),
+        (pair("1;900", "1;1.200", "reward;cost"), {}, "row 3, column 'cost': '1.200' may be thousands"),
+        ("expert,reward,cost\na,1,1.200 €\nb,1,900 €\n", {}, "'1.200 €' may be thousands"),
+        ("task,a,b,key\n1,NA,B,B\n2,A,C,NA\n", {"truth": "key"}, "may be a label or a gap"),
         (ANSWERS, {}, "needs the keyword truth"),
         (ANSWERS, {"truth": "missing.csv"}, "unknown file or column for truth 'missing.csv'"),
         (ANSWERS, {"truth": {"x": 1}}, "none is given for its tasks"),
