@@ -80,15 +80,19 @@ def _refine_tasks(roles: dict[str, Column], free: list[Column], wanted: Wanted) 
     if not ids or (cells := count_distinct(*topic, kinds, *expert)) == len(kinds.cells):
         return []
     for fine in (column for column in ids if count_distinct(*topic, kinds, *expert, column) > cells):
-        if matching(OTHER_IDS, [fine]):
+        tasks, names = count_distinct(*topic, kinds, fine), fine.coded.distinct
+        numbers_rows = bool(expert) and tasks == len(fine.cells) and len(expert[0].coded.distinct) > 1
+        if matching(OTHER_IDS, [fine]) or len(names) <= len(kinds.coded.distinct):
             # Rows' own numbers say nothing, and as many tries at each task give the same means either way.
-            tasks = count_distinct(*topic, kinds, fine)
-            if tasks in (len(fine.cells), count_distinct(*topic, kinds) * len(fine.coded.distinct)):
+            if len(names) == len(fine.cells) or tasks == len(names) * count_distinct(*topic, kinds):
                 continue
-        elif not topic and "topic" not in wanted:
+            clear = False
+        else:
+            clear = bool(names[0].as_py()) and (not numbers_rows or "propensity" in roles)
+        if clear and not topic and "topic" not in wanted:
             roles["topic"], roles["task"] = kinds, free.pop(free.index(fine))
             return [f"{kinds.name!r} was read as the topic, since {fine.name!r} tells its rows apart"]
-        elif topic and count_distinct(*topic, fine) == count_distinct(*topic, fine, kinds):
+        if clear and topic and count_distinct(*topic, fine) == count_distinct(*topic, fine, kinds):
             roles["task"] = free.pop(free.index(fine))
             return [f"{kinds.name!r} was not read as the task, since {fine.name!r} tells its rows apart"]
         raise InputError(

@@ -209,8 +209,16 @@ def test_an_id_that_may_not_be_the_task_is_a_question():
 
 def test_repeats_of_a_task_stay_repeats(read):
     rows = [f"{m},{t},text {t},{m}{t}{i},{i},{i}" for m in "ab" for t in "xy" for i in (0, 1)]
-    table = read("\n".join(["model,task,question,id,sample_id,correct", *rows]))
-    assert table.topics == ("all",) and tuple(table.tasks) == ("x", "y")
+    for tries in ("sample_id", "prompt_id"):
+        table = read("\n".join([f"model,task,question,id,{tries},correct", *rows]))
+        assert table.topics == ("all",) and tuple(table.tasks) == ("x", "y")
+
+
+def test_a_log_with_kinds_of_task():
+    log = benchmarks("question_id").assign(question_id=range(24))
+    assert read_table(log.assign(probability=0.5)).propensity.tolist() == [0.5] * 24
+    with pytest.raises(InputError, match="one 'task' has several 'question_id'"):
+        read_table(log)
 
 
 @pytest.mark.parametrize(
