@@ -41,7 +41,8 @@ def wide_layout(table: list[Column], roles: dict[str, Column], free: list[Column
         if "truth" in roles and "truth" not in wanted:
             raise InputError(
                 f"{source} has a column {roles['truth'].name!r}; if the other cells are answers, set "
-                f'truth="{roles["truth"].name}", and if they are rewards, set columns={{"truth": null}}'
+                f'truth="{roles["truth"].name}", and if they are rewards, set columns={{"truth": null}}, or list '
+                'the experts with {"expert": [...]} if it is one'
             )
     kept = ("topic", "task", *(["truth"] if wanted.get("truth") else []))
     for role in (role for role in roles if role not in kept and (role in wanted or not listed)):

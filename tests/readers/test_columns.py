@@ -337,6 +337,7 @@ def test_spellings_are_reported(read):
         (pair("1;900", "1;1.200", "reward;cost"), {}, "row 3, column 'cost': '1.200' may be thousands"),
         ("expert,reward,cost\na,1,1.200 €\nb,1,900 €\n", {}, "'1.200 €' may be thousands"),
         ("task,a,b,key\n1,NA,B,B\n2,A,C,NA\n", {"truth": "key"}, "may be a label or a gap"),
+        ("task,silver,gold,bronze\nq,1,0,0\n", {}, 'list the experts with {"expert": [...]}'),
         (ANSWERS, {}, "needs the keyword truth"),
         (ANSWERS, {"truth": "missing.csv"}, "unknown file or column for truth 'missing.csv'"),
         (ANSWERS, {"truth": {"x": 1}}, "none is given for its tasks"),
