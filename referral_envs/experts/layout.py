@@ -95,6 +95,9 @@ def _refine_tasks(roles: dict[str, Column], free: list[Column], wanted: Wanted) 
         if clear and topic and count_distinct(*topic, fine) == count_distinct(*topic, fine, kinds):
             roles["task"] = free.pop(free.index(fine))
             return [f"{kinds.name!r} was not read as the task, since {fine.name!r} tells its rows apart"]
+        for column in (*expert, kinds):  # a stray row is the likelier cause
+            column.refuse_summary()
+            column.names()
         raise InputError(
             f"{kinds.source}: one {kinds.name!r} has several {fine.name!r}; if each of those is a task, set "
             f'columns={{"topic": "{kinds.name}", "task": "{fine.name}"}}, and if they are tries at one task, '

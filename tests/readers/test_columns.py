@@ -338,6 +338,7 @@ def test_spellings_are_reported(read):
         ("expert,reward,cost\na,1,1.200 €\nb,1,900 €\n", {}, "'1.200 €' may be thousands"),
         ("task,a,b,key\n1,NA,B,B\n2,A,C,NA\n", {"truth": "key"}, "may be a label or a gap"),
         ("task,silver,gold,bronze\nq,1,0,0\n", {}, 'list the experts with {"expert": [...]}'),
+        ("model,task,qid,correct\na,x,1,1\na,x,2,1\nTotal,,,1\n", {}, "'Total' looks like a summary"),
         (ANSWERS, {}, "needs the keyword truth"),
         (ANSWERS, {"truth": "missing.csv"}, "unknown file or column for truth 'missing.csv'"),
         (ANSWERS, {"truth": {"x": 1}}, "none is given for its tasks"),
