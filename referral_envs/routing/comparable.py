@@ -138,7 +138,7 @@ def _overlapping(log: Sample, experts: Sequence[str]) -> np.ndarray:
         cause = f"the {count:,} rows of {name} are worth {worth[expert]:.0f} of the log's {reached[expert]:,.0f} tasks"
     raise InputError(
         f"the log has too little overlap to compare its experts: {cause}. Log more tasks, with a fair chance for each "
-        "to go to any expert, or try the experts on the same tasks"
+        'to go to any expert, or try the experts on the same tasks. If it is no log, set columns={"propensity": null}'
     )
 
 

@@ -106,6 +106,15 @@ def test_format_1_opens_whole():
     assert len(results.ranking()) == 2 and re.search(r"Run on (\d+)", results.to_html())[1] >= "2026"
 
 
+def test_format_2_opens_whole():
+    folder = Path(__file__).with_name("format-2")
+    with pytest.warns(UserWarning, match="unfinished: broken"):
+        results, expected = Results.load(folder), json.loads((folder / "expected.json").read_text())
+    assert json.loads(results.to_json()) == [pytest.approx(row) for row in expected["summary"]]
+    assert results.routes().to_dict("records") == expected["routes"]
+    assert [str(failure) for failure in results.failures] == expected["failures"]
+
+
 def test_damage_and_newer_formats(tmp_path):
     expected = small("diel", tmp_path)
     next(tmp_path.glob("runs/*/*")).write_bytes(b"PAR1")
