@@ -4,8 +4,9 @@ import time
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 
-from referral_envs import Results
+from referral_envs import Results, evaluate
 from referral_envs.agents.compiled import FusedLoop
 from referral_envs.agents.factory import AgentSource
 from referral_envs.catalog import CATALOG, find
@@ -128,3 +129,18 @@ def wait_until(condition, process=None):
         assert process is None or process.poll() is None
         time.sleep(0.02)
     raise AssertionError("it never happened")
+
+
+def small(agents, out=None, runs=4, keywords=None, **arguments):
+    return evaluate(
+        "ReferralNet-v0",
+        agents,
+        runs,
+        env_kwargs=SMALL["ReferralNet-v0"] | (keywords or {}),
+        out=out,
+        **{"jobs": 1} | arguments,
+    )
+
+
+def assert_same(first, second):
+    pd.testing.assert_frame_equal(first.to_frame(), second.to_frame(), check_exact=True)

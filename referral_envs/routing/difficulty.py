@@ -71,7 +71,7 @@ def stand_in_costs(sample: Sample) -> np.ndarray:
         prices = answers.task_sums(price.ravel()[sample.cell_pair])
         size = np.where(prices > 0, ratio(by_task, prices), 1.0)
         before, price = price, ratio(spent, sample.totals(size[answers.cell_task]))
-        if np.allclose(price, before, rtol=1e-4, atol=0):
+        if np.allclose(price, before, rtol=1e-8, atol=0):
             break
     unmet = ratio(sample.group_totals(size) - sample.totals(size[answers.cell_task]), sample.group_totals() - met)
     return (price * unmet).clip(0, cost.max())

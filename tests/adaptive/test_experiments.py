@@ -5,13 +5,13 @@ from support import simulated
 from referral_envs.experiments import adaptive, experiments
 
 
-def test_findings_take_the_better_rival_and_name_a_miss():
+def test_findings_take_the_better_rival():
     regrets = {"weak": [[90, 90]], "strong": [[30, 30]], adaptive.ALL: [[20, 20]], adaptive.NONE: [[10, 10]]}
-    claims = [adaptive.Claim("task 0", adaptive.ALL, rivals, 2) for rivals in (["weak", "strong"], ["weak"])]
+    claims = [adaptive.Claim("task 0", adaptive.ALL, rivals) for rivals in (["weak", "strong"], ["weak"])]
     lines = list(adaptive.findings(claims, [("task 0", adaptive.ALL)], simulated(regrets)))
-    assert lines[1] == f"- task 0: strong / {adaptive.ALL} = 1.50 (1.50 to 1.50). Target 2: MISSED."
-    assert lines[2].endswith("= 4.50 (4.50 to 4.50). Target 2: met.")
-    assert lines[4].endswith("= 2.00 (2.00 to 2.00). Limit 1.2: MISSED.")
+    assert lines[1] == f"- task 0: strong / {adaptive.ALL} = 1.50"
+    assert lines[2].endswith("= 4.50")
+    assert lines[4].endswith("= 2.00")
     assert lines[6] == "- weak: 100 ns"
 
 

@@ -10,10 +10,9 @@ import threading
 import time
 import traceback
 
-import pandas as pd
 import psutil
 import pytest
-from support import SMALL, wait_until
+from support import SMALL, assert_same, wait_until
 
 from referral_envs import InputError, cli, evaluate
 from referral_envs.evaluation import progress, workers
@@ -24,10 +23,6 @@ NET = "ReferralNet-v0"
 
 def small(agents, runs=4, **arguments):
     return evaluate(NET, agents, runs, env_kwargs=SMALL[NET], **{"jobs": 2} | arguments)
-
-
-def assert_same(first, second):
-    pd.testing.assert_frame_equal(first.to_frame(), second.to_frame(), check_exact=True)
 
 
 def does(what, at):

@@ -37,6 +37,11 @@ def answers(rows, solved_at):
         tasks, by_task = own.index.get_level_values(0), own.groupby("task").mean()
         design = pd.concat([pd.get_dummies(own.index.get_level_values(level)) for level in (0, 1)], axis=1)
         effects = pd.Series(np.linalg.lstsq(design.to_numpy(float), own["reward"])[0], design.columns)
+        sizes, x = np.zeros(design.shape[1]), design.to_numpy(float)
+        for _ in range(30):  # Poisson regression of the costs, by Newton's method
+            fitted = np.exp(x @ sizes)
+            sizes += np.linalg.lstsq(x.T * fitted @ x, x.T @ (own["cost"].to_numpy() - fitted))[0]
+        sizes = pd.Series(np.exp(sizes), design.columns)
         for expert in rows["expert"].unique():
             met = own.xs(expert, level=1) if expert in effects else own.iloc[:0].droplevel(1)
             missing, tilt = sorted(set(tasks) - set(met.index)), -1.0
@@ -46,7 +51,8 @@ def answers(rows, solved_at):
                     by_task["reward"][missing].mean(),
                 )
                 tilt = (wanted - others) / (1 - others if wanted > others else others or 1)
-            cost = (met if len(met) else cells.xs(expert, level=2))["cost"].mean()
+            cost = cells.xs(expert, level=2)["cost"].mean()
+            cost = min(sizes[expert] * sizes[missing].mean(), cells["cost"].max()) if len(met) else cost
             for task in missing:
                 kept = by_task.loc[task].to_numpy()[:3] * (1 - abs(tilt))
                 found[topic, task, expert] = [*(kept + np.array([max(tilt, 0), max(-tilt, 0), 0])), cost]
