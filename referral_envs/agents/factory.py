@@ -154,7 +154,7 @@ class AgentFactory:
             raise InputError(f"agent {self.label!r} must be {form}, with its settings as keywords: {error}") from error
         return settings
 
-    @property
+    @functools.cached_property
     def is_ours(self) -> bool:
         """Whether it is one of the reference agents."""
         return self.is_compiled and self.target.__module__.startswith("baselines.") and bool(name_of(self.target))

@@ -160,9 +160,11 @@ def _fused(factory: AgentFactory, simulations: list[Simulation], watch: _Stopwat
             steps = max(1, int(steps * min(_SLICE_SECONDS / (time.perf_counter() - began + 1e-7), 2000)))
 
     with contextlib.ExitStack() as seeding:
-        seeding.enter_context(seeded(run.seed))
+        if not factory.is_ours:  # the reference agents draw only from their own stream
+            seeding.enter_context(seeded(run.seed))
         fused = FusedLoop(simulation, factory.compiled(run.length, run.seed, lambda: simulation))
-        seed_compiled(run.seed)
+        if not factory.is_ours:
+            seed_compiled(run.seed)
         if not IN_PYTHON:  # compiled code has generators of its own thread, so other threads may go ahead
             seeding.close()
         loop = fused.run

@@ -23,7 +23,7 @@ from referral_envs.evaluation.tasks import Task
 from referral_envs.evaluation.workers import Cluster, Parcel, Worker, WorkerDied
 from referral_envs.system.limits import check_memory, free_memory
 
-_WORTH_AN_ESTIMATE, _WORTH_A_REPLAY, _STARTING_UP = 10.0, 5.0, 120.0  # seconds
+_WORTH_AN_ESTIMATE, _WORTH_A_REPLAY, _WORTH_A_PROCESS, _STARTING_UP = 10.0, 5.0, 3.0, 120.0  # seconds
 _PROCESS_BYTES = 300 * 2**20
 
 
@@ -131,7 +131,11 @@ class _Shift:
         self.size = max(room, 1)
         overdue = [flight.pair.source for flight in self.flights.values() if now > flight.began + flight.patience]
         pairs = [pair for pair in self.pairs if pair.source not in overdue and not self._stays(pair)]
-        while len(self.flights) < room + min(len(overdue), room) and (found := self._next(pairs)):
+        little = not (self.cluster or overdue) and sum(pair.pace * pair.left for pair in self.sent) < _WORTH_A_PROCESS
+        while len(self.flights) < room + min(len(overdue), room):
+            busy = little and not self.idle and any(flight.worker for flight in self.flights.values())
+            if not (found := self._next([pair for pair in pairs if not (busy and pair.pace and pair in self.sent)])):
+                break
             (pair, job), worker = found, None
             parcels: Any = [self.parcels.get(pair.task), self.parcels.get(pair.source)]
             if pair not in self.sent:
