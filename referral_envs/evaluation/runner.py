@@ -67,6 +67,7 @@ class _Flight(NamedTuple):
     job: Job
     worker: Worker | None
     began: float
+    sent: bool
     by_value: bool
     patience: float
     """The seconds after which it is overdue. Then its agent gets no more jobs, and another job may take its core."""
@@ -149,7 +150,7 @@ class _Shift:
                 worker = self.idle.pop()
                 future = self.threads.submit(worker.play, job.runs, parcels)
             self.flights[future] = _Flight(
-                pair, job, worker, time.monotonic(), pair.source.by_value, self._watch(pair, job)
+                pair, job, worker, time.monotonic(), pair in self.sent, pair.source.by_value, self._watch(pair, job)
             )
 
     def _watch(self, pair: Pair, job: Job) -> float:
@@ -173,13 +174,15 @@ class _Shift:
             raise self.cluster.gone()
         if (error := future.exception()) is not None:  # once may be bad luck, such as a machine that ran out of memory
             pair.deaths += 1
+            if worker:
+                worker.close()
             cause = error.args if isinstance(error, WorkerDied) else (error,)
             return pair.keep(job, Outcome([], job.failure(job.runs[0], *cause) if pair.deaths > 1 else None))
         self.idle += [worker] if worker else []
         outcome = future.result()
-        if outcome.interrupted and pair not in self.sent:
+        if outcome.interrupted and not flight.sent:
             raise KeyboardInterrupt
-        if outcome.interrupted and not flight.by_value:
+        if outcome.interrupted and not flight.by_value:  # handed back: try an exact copy, and after that play it here
             if not pair.source.by_value:
                 self.parcels[pair.source] = Parcel.by_value(pair.source) or self.parcels[pair.source]
         elif outcome.interrupted:
@@ -188,7 +191,8 @@ class _Shift:
                 f"{pair.source.label} plays in this process, with no timeout: elsewhere it differs, or needs a terminal."
             )
         elif outcome.failure and worker and self.runner.in_python and outcome.pace < _WORTH_A_REPLAY:
-            again = None if pair.entry.failure else play(job._replace(runs=job.runs[len(outcome.records) :])).failure
+            runs = job.runs if pair.factory.is_model else job.runs[len(outcome.records) :][:1]
+            again = None if pair.entry.failure else play(job._replace(runs=runs)).failure
             outcome.failure.error = (again or outcome.failure).error  # now with its frames, for a post-mortem
         return pair.keep(job, outcome)
 

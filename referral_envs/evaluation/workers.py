@@ -136,9 +136,9 @@ class Worker:
 
     def close(self) -> None:
         """End the process, and any that the agent has started."""
-        with contextlib.suppress(psutil.Error):
-            for child in psutil.Process(self._process.pid).children(True) if self._process.poll() is None else ():
-                child.kill()
+        if hasattr(os, "killpg") and not self._process.stdout.closed:
+            with contextlib.suppress(OSError):
+                os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
         with contextlib.suppress(OSError), self._process:
             self._folder.cleanup()
@@ -148,6 +148,8 @@ def serve(parent: int, log: str, orders: Any, answers: Any) -> None:
     """A `Worker`'s life."""
     if sys.platform == "linux":  # this works even while an agent is stuck in code that holds Python's lock
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if hasattr(os, "register_at_fork"):  # an agent's own processes must not hold the line open after a crash
+        os.register_at_fork(after_in_child=lambda: os.dup2(2, answers.fileno()))
     threading.Thread(target=_follow, args=(parent,), daemon=True).start()
     faulthandler.enable(os.open(log, os.O_WRONLY | os.O_CREAT), all_threads=False)
     sys.breakpointhook = _no_terminal

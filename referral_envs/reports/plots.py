@@ -66,11 +66,11 @@ def saved(figure: Figure, path: str | os.PathLike[str] | None) -> Figure:
     return figure
 
 
-def grid(n_panels: int, columns: int = 2) -> tuple[Figure, list[Axes]]:
-    """A figure with so many panels, each with room for its legend."""
-    columns = min(columns, n_panels)
+def grid(n_panels: int, n_lines: int = 0) -> tuple[Figure, list[Axes]]:
+    """A figure with so many panels, each with room for a legend of so many lines."""
+    columns, height = min(2, n_panels), max(4.1, 0.22 * n_lines + 0.8)
     rows = math.ceil(n_panels / columns)
-    figure = Plot(figsize=(7.4 * columns + (n_panels == 1), 4.1 * rows + (n_panels == 1)), layout="constrained")
+    figure = Plot(figsize=(7.4 * columns + (n_panels == 1), height * rows + (n_panels == 1)), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(n_panels)]
 
 
@@ -139,7 +139,8 @@ def learning_curves(results: Frames, metric: str | None) -> Figure:
             for entry in results.entries
         )
         panels.insert(0, (panels[0][0], "net" if costly else "accuracy" if binary else "reward"))
-    (figure, places), looks = grid(len(panels)), styles(results.entries)
+    n_lines = max(len(results.select(task).entries) for task, _ in panels)
+    (figure, places), looks = grid(len(panels), n_lines), styles(results.entries)
     for axes, (task, shown) in zip(places, panels, strict=True):
         draw_curves(axes, [(entry.agent, entry, looks[entry.agent]) for entry in results.select(task).entries], shown)
         axes.set_title(task)

@@ -15,7 +15,7 @@ import pytest
 from support import SMALL, assert_same, wait_until
 
 from referral_envs import InputError, cli, evaluate
-from referral_envs.evaluation import progress, workers
+from referral_envs.evaluation import progress, runner, workers
 from referral_envs.evaluation.evaluate import AgentError, AgentWarning
 
 NET = "ReferralNet-v0"
@@ -59,6 +59,20 @@ def test_a_crash_costs_only_its_own_results_and_one_death_nothing(tmp_path):
     ]
     assert results.failures[0].traceback.endswith("in string_at")
     assert_same(results, small({"unlucky": agents["unlucky"], "diel": "diel"}, runs=8, jobs=1))
+
+
+def test_an_agents_own_processes_neither_hide_its_crash_nor_outlive_it(tmp_path):
+    def forks_and_crashes():
+        if child := os.fork():
+            os.mkdir(tmp_path / str(child))
+            os.abort()
+        time.sleep(1e6)
+
+    with pytest.raises(AgentError, match="was killed"):
+        small(does(forks_and_crashes, 0))
+    children = [int(path.name) for path in tmp_path.iterdir()]
+    wait_until(lambda: not any(each.pid in children and each.status() != "zombie" for each in psutil.process_iter()))
+    assert len(children) == 2
 
 
 def test_the_command_survives_a_crash_on_one_core_and_an_agents_prints_stay_out_of_its_json(tmp_path, capfd):
@@ -148,6 +162,17 @@ def test_generators_that_an_agents_module_keeps_are_seeded_for_each_run(tmp_path
     )
     assert_same(small(f"{tmp_path}/mine.py:policy"), small(f"{tmp_path}/mine.py:policy", jobs=1))
     assert "this process" not in capsys.readouterr().err
+
+
+def test_two_workers_can_hand_back_one_agent_at_once(monkeypatch):
+    monkeypatch.setattr(runner, "_WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(sys, "breakpointhook", lambda: None)
+
+    class Stops(does(list, 0)):
+        def __init__(self, spec, seed):
+            seed and breakpoint()
+
+    assert_same(small(Stops, 6), small(Stops, 6, jobs=1))
 
 
 def test_a_breakpoint_and_a_post_mortem_reach_the_caller(monkeypatch):
