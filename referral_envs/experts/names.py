@@ -25,14 +25,14 @@ class RowNames(NamedTuple):
         topic, expert = (_in_use(names.distinct, names.codes[rows]) for names in (self.topic, self.expert))
         return RowNames(topic, self.task and _in_use(self.task.distinct, self.task.codes[rows]), expert)
 
-    def tasks(self) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+    def tasks(self) -> tuple[NDArray[np.int64], NDArray[np.integer]]:
         """The distinct pairs of a topic and a task's name, as topic × names + name, and each row's place among them."""
         names = self.task or self.topic
-        topic = np.empty(len(names.distinct), np.int64)
+        topic = np.empty(len(names.distinct), np.int32)
         topic[names.codes] = self.topic.codes
         if (topic[names.codes] == self.topic.codes).all():  # each name has one topic, so the rows need no sorting
-            pairs = np.sort(topic * len(topic) + np.arange(len(topic)))
-            place = np.empty(len(topic), np.intp)
+            pairs = np.sort(topic.astype(np.int64) * len(topic) + np.arange(len(topic)))
+            place = np.empty(len(topic), np.int32)
             place[pairs % len(topic)] = np.arange(len(topic))
             return pairs, place[names.codes]
         return np.unique(self.topic.codes.astype(np.int64) * len(names.distinct) + names.codes, return_inverse=True)

@@ -61,8 +61,8 @@ def read_rows(
     pattern, scale = compile_pattern(topic_pattern), scores.parse_scale(cutoff, reward_range)
     table, wanted, scale = _load(source, parse_columns(columns) | ({"topic": None} if pattern else {}), scale, truth)
     layout = find_layout(table, wanted, scale, has_truth=truth is not None)
-    for column in [] if wanted.get("expert") else layout.columns("expert", "topic", "task"):
-        column.refuse_summary()
+    if not wanted.get("expert"):
+        _refuse_summaries(layout)
     names, notes = read_names(layout, pattern)
     if "propensity" not in wanted and matching("probability", layout.columns("propensity")) and not names.is_log():
         name = layout.roles.pop("propensity").name  # more likely a confidence
@@ -88,6 +88,11 @@ def read_rows(
     pa.default_memory_pool().release_unused()
     numbers = {name: values[found] for name, values in numbers.items()}
     return _sorted_rows(names, numbers, scale, lines)
+
+
+def _refuse_summaries(layout: TableLayout) -> None:
+    for column in layout.columns("expert", "topic", "task"):
+        column.refuse_summary()
 
 
 def _load(source: Any, wanted: Wanted, scale: Scale, truth: Any) -> tuple[Table, Wanted, Scale]:
@@ -165,7 +170,8 @@ def _unstack(layout: TableLayout, names: RowNames, numbers: dict[str, Floats], f
 def _sorted_rows(names: RowNames, numbers: dict[str, Floats], scale: Scale, lines: tuple[str, ...]) -> Rows:
     task_names = (names.task or names.topic).distinct
     pairs, task = names.tasks()
-    cell = task * len(names.expert.distinct) + names.expert.codes
+    cell = task * np.int64(len(names.expert.distinct))
+    cell += names.expert.codes
     order = np.argsort(cell)
     if not np.diff(cell[order]).all():  # repeated rows go by their numbers, which is slower
         keys = {"cell": cell} | numbers
@@ -177,7 +183,7 @@ def _sorted_rows(names: RowNames, numbers: dict[str, Floats], scale: Scale, line
         has_tasks=names.task is not None,
         tasks=tuple(task_names.take(pairs % len(task_names)).to_numpy(zero_copy_only=False)),
         task_topic=(pairs // len(task_names)).astype(np.int32),
-        task=task[order].astype(np.int32),
+        task=task[order].astype(np.int32, copy=False),
         expert=names.expert.codes[order],
         reward=numbers["reward"][order],
         cost=numbers["cost"][order] if "cost" in numbers else None,

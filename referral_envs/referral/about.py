@@ -9,7 +9,7 @@ import numpy as np
 from referral_envs.referral.config import ReferralConfig
 from referral_envs.routing.advice import Advice
 from referral_envs.routing.logs import out_of_reach
-from referral_envs.routing.means import by_group
+from referral_envs.routing.means import rewards
 from referral_envs.routing.routes import differ, differ_anywhere, routes
 
 if TYPE_CHECKING:
@@ -120,7 +120,7 @@ def _protocol(config: ReferralConfig, table: "ResultTable", advice: Advice) -> I
     if table.has_accuracy:
         solved = replace(answers, reward=(answers.reward > answers.solved_above).astype(float))
         sample = replace(sample, answers=solved)
-    first = by_group(sample).reward * sample.offered
+    first = rewards(sample) * sample.offered
     first = first.mean(axis=1) if tries_first else first[np.arange(len(first)), advice.by_topic().score.argmax(axis=1)]
     value = sample.topic_weights @ first
     figure = f"accuracy would be {value:.1%}" if table.has_accuracy else f"reward would be {table.in_units(value):.3g}"

@@ -11,7 +11,7 @@ from referral_envs.core.settings import Within
 from referral_envs.referral import about
 from referral_envs.referral.config import ReferralConfig
 from referral_envs.routing.logs import levelled
-from referral_envs.routing.means import by_group
+from referral_envs.routing.means import rewards
 from referral_envs.routing.sample import Sample
 from referral_envs.system.limits import check_memory
 from referral_envs.toolkit import key, words
@@ -58,7 +58,7 @@ class RecordedConfig(ReferralConfig):
         self.settle()
         self._check_planning(len(table.reward))
         sample, answers = table.sample, table.sample.answers
-        self.known_expertise = np.ascontiguousarray((by_group(sample).reward * sample.offered).T)
+        self.known_expertise = np.ascontiguousarray((rewards(sample) * sample.offered).T)
         rules = [answers.solved_above, *table.reward_range, table.has_accuracy, sample.shared]
         rows = answers.task, answers.expert, answers.reward, answers.cost, answers.weight, sample.task_group
         self.content = (sample.correction, np.array(rules), sample.topic_weights, *(x for x in rows if x is not None))

@@ -70,9 +70,10 @@ def comparable(
 
 def _are_kinds(answers: Answers) -> bool:
     """Whether experts have many rows on a task, in numbers that follow no plan: neither by the task nor by the expert."""
-    counts, task, expert = np.diff(answers.cell_rows), answers.cell_task, answers.cell_expert
-    if counts.mean() < FEW / 2 or len(counts) == len(answers.task_cells) - 1:
+    task, expert = answers.cell_task, answers.cell_expert
+    if len(answers.task) < FEW / 2 * len(task) or len(task) == len(answers.task_cells) - 1:
         return False
+    counts = np.diff(answers.cell_rows)
     most = np.maximum.reduceat(counts, answers.task_cells[:-1])
     by_task = (answers.task_sums(1 * (counts == most[task])) > 1)[task] & (counts == most[task])
     pairs, times = np.unique(expert.astype(np.int64) << 32 | counts, return_counts=True)

@@ -38,8 +38,10 @@ def fit(sample: Sample) -> Fit:
     fitted = level + ratio(sample.group_totals(ease), n_tasks) if sample.correction == "difficulty" else plain
     wanted = np.where(met > 0, ratio(n_tasks * fitted - total, missing).clip(0, 1), others)
     tilt = ratio(wanted - others, np.where(wanted > others, 1 - others, others))
-    reward, theirs = ratio(total + missing * wanted, n_tasks), _others(sample)
-    gap = ratio(sample.totals(np.nan_to_num(theirs)), sample.totals(1.0 * ~np.isnan(theirs))) - others
+    reward, gap = ratio(total + missing * wanted, n_tasks), 0 * others
+    if sample.correction == "difficulty":
+        theirs = _others(sample)
+        gap = ratio(sample.totals(np.nan_to_num(theirs)), sample.totals(1.0 * ~np.isnan(theirs))) - others
     return Fit(reward, tilt, level, ease, information, np.abs((reward - plain) * gap) / 2 * (met > 0))
 
 

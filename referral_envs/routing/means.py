@@ -77,6 +77,13 @@ def by_group(sample: Sample) -> Means:
     return means._replace(size=size / (1 + blind * size), variance=variance + blind * noise)
 
 
+def rewards(sample: Sample) -> np.ndarray:
+    """`by_group(sample).reward`, with none of its work and memory where there is nothing to correct."""
+    if sample.correction != "none":
+        return by_group(sample).reward
+    return ratio(sample.totals(sample.answers.cell_means[:, QUALITY]), sample.totals())
+
+
 def overall(sample: Sample, means: Means) -> Means:
     """One row of means over the topics that each expert is offered on, by the topics' weights."""
     shares = sample.topic_weights[:, None] * sample.offered

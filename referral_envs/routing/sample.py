@@ -41,11 +41,14 @@ class Answers:
 
     @functools.cached_property
     def cell_task(self) -> np.ndarray:
-        return self.task[self.cell_rows[:-1]]
+        return self._by_cell(self.task)
 
     @functools.cached_property
     def cell_expert(self) -> np.ndarray:
-        return self.expert[self.cell_rows[:-1]]
+        return self._by_cell(self.expert)
+
+    def _by_cell(self, values: np.ndarray) -> np.ndarray:
+        return values if len(self.cell_rows) > len(values) else values[self.cell_rows[:-1]]  # mostly a cell is a row
 
     @functools.cached_property
     def task_cells(self) -> np.ndarray:
@@ -55,11 +58,10 @@ class Answers:
     @functools.cached_property
     def cell_means(self) -> np.ndarray:
         """Cells × (QUALITY, MISS, COST, PARTIAL)."""
-        failed = self.reward <= self.solved_above
-        cost = np.zeros(len(failed)) if self.cost is None else self.cost
-        means, weights = np.empty((len(self.cell_task), 4)), self.cell_sums(1.0)
-        for metric, values in enumerate((self.reward, failed, cost, self.reward * failed)):
-            means[:, metric] = self.cell_sums(values) / weights
+        failed, means = self.reward <= self.solved_above, np.zeros((len(self.cell_task), 4))
+        for metric, values in enumerate((self.reward, failed, self.cost, self.reward * failed)):
+            if values is not None:
+                means[:, metric] = values if len(means) == len(values) else self.cell_sums(values) / self.cell_sums(1.0)
         return means
 
     def cell_sums(self, values: np.ndarray | float) -> np.ndarray:
