@@ -57,7 +57,7 @@ def evaluate(
     results = run([(task, source) for source in sources(names)], runner)
     if as_json:
         print(results.to_json(), end="")
-        for line in advice.notes(results) + advice.verdict(results):
+        for line in advice.remarks(results):
             print(line, file=sys.stderr)
     elif results.entries:
         _print(results)
@@ -128,7 +128,7 @@ def _files(results: "Results") -> dict[str, Any]:
         if results.entries[0].names(table):
             means = results.details(table).drop(columns="run").groupby(["agent", name], sort=False).mean()
             files[f"{table}.csv"] = csv(means.reset_index())
-    if notes := advice.notes(results) + advice.verdict(results):
+    if notes := advice.remarks(results):
         files["notes.txt"] = lambda path: write_text(path, "\n".join([*notes, ""]))
     if "experts" in results.entries[0].task.about:
         files["experts.csv"] = csv(results.experts())

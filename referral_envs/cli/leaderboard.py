@@ -67,5 +67,5 @@ def _publish(results: "Results", folder: Path, as_json: bool) -> None:
         for board in results.standings:
             print_table(tables.leaderboard([board]).drop(columns="family"), board.name, ["sharing"])
         say(tables.LEGEND)
-    texts = {"report.html": report.report(results), **report.data_files(results)}
+    texts = report.files(results)
     common.write_files(folder, {name: functools.partial(write_text, text=text) for name, text in texts.items()})

@@ -25,17 +25,17 @@ class Frames:
 
     def __init__(self, entries: Iterable[Entry]) -> None:
         self.all_entries = list(entries)
-        """`entries`, and those that failed or were interrupted."""
         self.entries = [entry for entry in self.all_entries if entry.finished]
-        self.failures = [entry.failure for entry in self.all_entries if entry.failure]
+        self.unfinished = [entry for entry in self.all_entries if not entry.finished]
+        """Those that failed or were interrupted."""
+        self.failures = [entry.failure for entry in self.unfinished if entry.failure]
         """What went wrong, if an agent failed. Such an agent has no rows on that task, and is not ranked."""
 
     @classmethod
     def load(cls, *folders: PathLike) -> Self:
         """What is stored in folders that were given as `out`, put together as by `merge`. Nothing is run."""
         results = cls(merged([entry for folder in folders for entry in Store(folder).entries()]))
-        unfinished = [entry for entry in results.all_entries if not entry.finished]
-        if names := sorted(f"{entry.agent} on {entry.task.name}" for entry in unfinished):
+        if names := sorted(f"{entry.agent} on {entry.task.name}" for entry in results.unfinished):
             warnings.warn(f"left out, as unfinished: {', '.join(names)}", stacklevel=2)
         return results
 
@@ -73,8 +73,10 @@ class Frames:
         Held-out metrics are on the last checkpoint's row. `invalid` is the share of decisions that were invalid. If an
         agent has rows but failed or is unfinished elsewhere, a column `note` says so.
         """
-        frame, stopped = self._stack(summary.means), [entry for entry in self.all_entries if not entry.finished]
-        notes = {agent: ranking.gaps([each for each in stopped if each.agent == agent]) for agent in self.agents}
+        frame = self._stack(summary.means)
+        notes = {
+            agent: ranking.gaps([each for each in self.unfinished if each.agent == agent]) for agent in self.agents
+        }
         return frame.assign(note=frame["agent"].map(notes)) if any(notes.values()) else frame
 
     def to_frame(self) -> pd.DataFrame:

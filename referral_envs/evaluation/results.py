@@ -47,19 +47,19 @@ class Results(Frames):
         """What a reader wants first, as text: the leaderboard if there are several tasks, else the summary."""
         if len({entry.task.name for entry in self.all_entries}) > 1:
             return tables.leaderboard(self.standings)
-        stopped = [{"agent": entry.agent, "note": gaps([entry])} for entry in self.all_entries if not entry.finished]
+        stopped = [{"agent": entry.agent, "note": gaps([entry])} for entry in self.unfinished]
         table = metrics.summary(self.summary())
         return pd.concat([table, pd.DataFrame(stopped)], ignore_index=True).fillna("") if stopped else table
 
     def to_markdown(self, path: PathLike | None = None) -> str:
         """`table` as Markdown, below any notes on the data."""
-        notes = advice.notes(self) + advice.verdict(self)
+        notes = advice.remarks(self)
         heading = tables.markdown(pd.DataFrame({"About these results": notes})) + "\n" if notes else ""
         return _written(heading + tables.markdown(self.table()), path)
 
     def to_latex(self, path: PathLike | None = None) -> str:
         """`table` as a LaTeX tabular, for the booktabs package. Any notes on the data come first, as comments."""
-        heading = "".join(f"% {note}\n" for note in advice.notes(self) + advice.verdict(self)).replace("^^", "^ ^")
+        heading = "".join(f"% {note}\n" for note in advice.remarks(self)).replace("^^", "^ ^")
         return _written(heading + tables.latex(self.table()), path)
 
     def to_csv(self, path: PathLike | None = None) -> str:
@@ -72,9 +72,9 @@ class Results(Frames):
 
     def to_html(self, path: PathLike | None = None, title: str | None = None) -> str:
         """The whole report as one self-contained page."""
-        from referral_envs.reports.report import report
+        from referral_envs.reports.report import PAGE, files
 
-        return _written(report(self, title), path)
+        return _written(files(self, title)[PAGE], path)
 
     def __repr__(self) -> str:
         table = self.table().to_string(index=False) if self.entries else "no results"

@@ -10,6 +10,7 @@ import numpy as np
 
 from referral_envs.evaluation.frames import Frames
 from referral_envs.experiments.experiment import Case, Curves, Experiment, Sweep, Table
+from referral_envs.reports.looks import styles
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -96,7 +97,7 @@ class StatedEpsilon:
     def draw(self, axes: "Axes", results: Frames) -> None:
         from referral_envs.reports import plots
 
-        looks, lines = plots.styles(results.entries), []
+        looks, lines = styles(results.entries), []
         for agent in (*ROBUST, "hier-ts"):
             entries = [results.select(MISSTATED, told(agent, epsilon)).entries[0] for epsilon in STATED]
             lines.append((agent, STATED, np.array([entry.metric("regret") for entry in entries]).T, looks[agent]))

@@ -11,6 +11,7 @@ from referral_envs.agents.factory import AgentSource
 from referral_envs.evaluation.frames import Frames
 from referral_envs.evaluation.tasks import Task
 from referral_envs.reports import tables
+from referral_envs.reports.looks import COLOURS, styles
 from referral_envs.reports.metrics import estimate, heading
 
 if TYPE_CHECKING:
@@ -87,14 +88,12 @@ class Curves:
     def draw(self, axes: "Axes", results: Frames) -> None:
         from referral_envs.reports import plots
 
-        shown, looks, lines = results.select(self.cases, self.agents), plots.styles(results.entries), []
+        shown, looks, lines = results.select(self.cases, self.agents), styles(results.entries), []
         for entry in shown.entries:
             case, look = list(shown.tasks).index(entry.task.name), looks[entry.agent]
             if len(shown.tasks) > 1:
                 alone = len(shown.agents) == 1
-                look = (
-                    {"color": plots.COLOURS[case]} if alone else look | {"linestyle": ("-", "--", ":", "-.")[case % 4]}
-                )
+                look = {"color": COLOURS[case]} if alone else look | {"linestyle": ("-", "--", ":", "-.")[case % 4]}
             parts = [entry.agent] * (len(shown.agents) > 1 or len(shown.tasks) == 1) + [entry.task.name] * (
                 len(shown.tasks) > 1
             )
@@ -129,7 +128,7 @@ class Sweep:
     def draw(self, axes: "Axes", results: Frames) -> None:
         from referral_envs.reports import plots
 
-        shown, looks, lines = results.select(self.cases, self.agents), plots.styles(results.entries), []
+        shown, looks, lines = results.select(self.cases, self.agents), styles(results.entries), []
         for agent in shown.agents:
             entries = sorted(shown.select(agent=agent).entries, key=lambda entry: self.cases[entry.task.name])
             x = [self.cases[entry.task.name] for entry in entries]

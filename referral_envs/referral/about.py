@@ -74,9 +74,8 @@ def _doubt(table: "ResultTable", advice: Advice) -> float:
 
     It comes from correcting the advised experts' means, and from outcomes too rare for so few tasks to have shown.
     """
-    sample, doubts = table.sample, advice.means.doubt
-    if sample.correction == "propensity":
-        doubts = doubts + out_of_reach(sample) / 2
+    sample = table.sample
+    doubts = advice.means.doubt + out_of_reach(sample) / 2
     routed = doubts[np.arange(len(doubts)), advice.by_topic().score.argmax(axis=1)]
     corrected = max(sample.topic_weights @ each for each in (routed, doubts[:, advice.single().argmax()]))
     return float(np.hypot(corrected, 1.5 * np.ptp(table.reward) / (sample.arrivals.sum() + 1)))
@@ -94,7 +93,7 @@ def _notes(config: ReferralConfig, table: "ResultTable", advice: Advice) -> Iter
     if len(table.topics) > 1:
         yield f"Topics count {_WEIGHTS[table.weighting]}."
     yield _CORRECTIONS[table.sample.correction]
-    shares = out_of_reach(table.sample) if table.sample.correction == "propensity" else np.zeros(0)
+    shares = out_of_reach(table.sample)
     if names := [f"{table.experts[expert]} {shares[expert]:.0%}" for expert in np.flatnonzero(shares > 0.01)]:
         yield f"But some tasks could never reach an expert, and its mean leaves them out: {_listed(names[:3], len(names))}."
     yield from _units(config, table)

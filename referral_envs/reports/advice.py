@@ -42,6 +42,11 @@ def verdict(results: Frames) -> list[str]:
     return [f"{text} {finding}: the gain is {gain}, with a 95% interval from {start} to {end}."]
 
 
+def remarks(results: Frames) -> list[str]:
+    """The notes, and then the verdict."""
+    return notes(results) + verdict(results)
+
+
 def evidence(rows: pd.DataFrame) -> pd.DataFrame:
     """Advised routes, or the experts' means, for reading."""
     table = pd.DataFrame(index=rows.index)

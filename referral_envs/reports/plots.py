@@ -19,8 +19,7 @@ from referral_envs.core.errors import unknown
 from referral_envs.evaluation import statistics
 from referral_envs.evaluation.entries import Entry
 from referral_envs.evaluation.frames import Frames
-from referral_envs.reports.looks import COLOURS as COLOURS
-from referral_envs.reports.looks import styles as styles
+from referral_envs.reports.looks import styles
 from referral_envs.system.files import write_whole
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -18,6 +18,8 @@ from referral_envs.evaluation.frames import Frames
 from referral_envs.experiments.published import against_papers
 from referral_envs.reports import charts, looks, metrics, tables
 
+PAGE = "report.html"
+
 
 def title_of(results: Frames) -> str:
     """With the suite's name and version, if the tasks are of one."""
@@ -25,8 +27,7 @@ def title_of(results: Frames) -> str:
     return "referral-envs leaderboard" + (f": {suites.pop()}" if len(suites) == 1 and all(suites) else "")
 
 
-def data_files(results: Frames) -> dict[str, str]:
-    """The leaderboard's tables, by the names of their files."""
+def _data_files(results: Frames) -> dict[str, str]:
     table, rows = tables.leaderboard(results.standings), results.ranking()
     return {
         "leaderboard.md": f"{tables.markdown(table)}\n{tables.LEGEND}\n",
@@ -39,8 +40,14 @@ def data_files(results: Frames) -> dict[str, str]:
     }
 
 
-def report(results: Frames, title: str | None = None) -> str:
-    """The page. Every name on it passes through Jinja's escaping, and the files that it links to are inside it."""
+def files(results: Frames, title: str | None = None) -> dict[str, str]:
+    """The page and its tables, by the names of their files."""
+    data = _data_files(results)
+    return {PAGE: _page(results, title, data), **data}
+
+
+def _page(results: Frames, title: str | None, data: dict[str, str]) -> str:
+    """Every name on it passes through Jinja's escaping, and the files that it links to are inside it."""
     entries, styles = results.all_entries, looks.styles(results.all_entries)
     commands = {(entry.command, _day(entry.declared), tuple(entry.versions.items())): None for entry in entries}
     tasks = {entry.task.name: entry.task for entry in entries}
@@ -54,7 +61,7 @@ def report(results: Frames, title: str | None = None) -> str:
             failures=results.failures,
             tasks=tasks.values(),
             commands=commands,
-            files=data_files(results),
+            files=data,
             information=ranking.INFORMATION,
         )
     )

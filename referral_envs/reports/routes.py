@@ -10,8 +10,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from referral_envs.evaluation.tasks import TaskInfo
+from referral_envs.reports.looks import COLOURS
 from referral_envs.reports.metrics import number
-from referral_envs.reports.plots import COLOURS, Plot, styled
+from referral_envs.reports.plots import Plot, styled
 
 _MOST_TOPICS = 40
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from referral_envs.core.errors import InputError
 from referral_envs.routing.difficulty import unlike
-from referral_envs.routing.logs import unseen
+from referral_envs.routing.logs import reach, unseen
 from referral_envs.routing.sample import Answers, Correction, Sample
 
 FEW = 10
@@ -115,12 +115,9 @@ def _by_sharing(
 
 def _overlapping(log: Sample, experts: Sequence[str]) -> np.ndarray:
     """Who is offered where, once those are left out whose rows cannot stand for the tasks that they did not get."""
-    answers = log.answers
-    assert answers.weight is not None
-    rows = log.totals(np.diff(answers.cell_rows))
-    total, squares = (log.totals(answers.cell_sums(values)).sum(axis=0) for values in (1.0, answers.weight))
-    arrived = log.group_totals(log.arrivals)
-    reached, worth = (arrived * log.offered).sum(axis=0), total**2 / squares
+    rows, arrived = log.totals(np.diff(log.answers.cell_rows)), log.group_totals(log.arrivals)
+    total, squares, reached = reach(log)
+    worth = total**2 / squares
     fair_share = (arrived * log.offered / log.offered.sum(axis=1, keepdims=True)).sum(axis=0)
     blind = unseen(total, squares - total, reached) > MOST_UNSEEN
     starved = worth < np.minimum(fair_share / 100, 100)

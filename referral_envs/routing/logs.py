@@ -22,11 +22,18 @@ def unseen(total: np.ndarray, excess: np.ndarray, arrived: np.ndarray) -> np.nda
     return np.maximum(ratio(arrived - total - 3 * deviation, arrived), 0)
 
 
-def out_of_reach(log: Sample) -> np.ndarray:
-    """For each expert, the share of its topics' tasks that had no chance of reaching it, or 0 if that may be chance."""
+def reach(log: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each expert: the sum of its rows' weights, that of their squares, and how many tasks its topics had."""
     assert log.answers.weight is not None
     total, squares = (log.totals(log.answers.cell_sums(values)).sum(axis=0) for values in (1.0, log.answers.weight))
-    arrived = (log.group_totals(log.arrivals) * log.offered).sum(axis=0)
+    return total, squares, (log.group_totals(log.arrivals) * log.offered).sum(axis=0)
+
+
+def out_of_reach(sample: Sample) -> np.ndarray:
+    """For each expert, the share of its topics' tasks that had no chance of reaching it, where propensities show that."""
+    if sample.correction != "propensity":
+        return np.zeros(sample.shape[1])
+    total, squares, arrived = reach(sample)
     return (1 - ratio(total, arrived)) * (unseen(total, squares - total, arrived) > 0)
 
 
