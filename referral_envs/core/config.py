@@ -1,5 +1,6 @@
 """An env's checked keywords, and what tells one of its runs from another."""
 
+import math
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 from referral_envs.core.errors import InputError
@@ -46,6 +47,8 @@ class Config(Settings):
     """Whether every instance is the same problem, as when the user supplies it."""
     nondeterministic = False
     """Whether a seed does not decide the rewards."""
+    has_accuracy = True
+    """Whether each result counts as a success or a failure."""
 
     def __init__(self, /, **keywords: Any) -> None:
         self.given = frozenset(keywords)
@@ -73,6 +76,10 @@ class Config(Settings):
     def about(self) -> dict[str, Any]:
         """What results keep of the user's data, as plain JSON. Under "notes" go sentences that are shown above them."""
         return {}
+
+    def accuracy(self, hits: Any, chances: Any) -> Any:
+        """An episode's share of successes, or NaN where there is no such thing."""
+        return hits / (chances + (chances == 0)) if self.has_accuracy else hits * math.nan
 
     def footprint(self) -> tuple[float, str]:
         """Roughly the bytes that one run with an agent takes, and the sizes that decide it, in words."""

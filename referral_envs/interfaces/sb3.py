@@ -85,7 +85,7 @@ class SB3VecEnv(sb3.common.vec_env.VecEnv):
             }
             infos[row] = {
                 METRICS[0]: regret,
-                METRICS[1]: hits / max(chances, 1),
+                METRICS[1]: self.env.copies[copy].session.config.accuracy(hits, chances),
                 "terminal_observation": info["final_obs"][copy].reshape(self._seats, -1)[seat],
                 "TimeLimit.truncated": not terminated[copy],
                 "episode": episode,

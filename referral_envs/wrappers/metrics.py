@@ -245,8 +245,8 @@ class TaskAccuracy(_Metric):
     key, columns = "task_accuracy", ("accuracy", "reward", "cost", "net", "optimal_share")
 
     def _prepare(self) -> None:
-        self._known = getattr(self._consult("seating")[0][0].config, "has_accuracy", True)
-        if not self._known:
+        self._config = self._consult("seating")[0][0].config
+        if not self._config.has_accuracy:
             warnings.warn(
                 "graded rewards have no accuracy, so task_accuracy is NaN: set the env's keyword solved_at, or read "
                 "the mean reward from this wrapper's history",
@@ -254,7 +254,7 @@ class TaskAccuracy(_Metric):
             )
 
     def figure(self, regret: Any, hits: Any, chances: Any) -> Any:
-        return hits / (chances + (chances == 0)) if self._known else hits * np.nan
+        return self._config.accuracy(hits, chances)
 
 
 for _metric in (CollectiveRegret, TaskAccuracy):

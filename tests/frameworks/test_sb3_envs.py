@@ -162,3 +162,12 @@ def test_a_fresh_worker_finds_the_prefixed_id():
 def test_stock_ppo_trains_and_logs_on_a_plain_env(env_id):
     model = PPO("MlpPolicy", make(env_id), n_steps=8, batch_size=8, n_epochs=1, seed=0).learn(16)
     assert model.num_timesteps == 16 and all(episode.keys() >= {"r", "l"} for episode in model.ep_info_buffer)
+
+
+@pytest.mark.parametrize(("solved_at", "expected"), [(None, np.nan), (0.2, 1.0), (0.9, 0.0)])
+def test_graded_scores_have_an_accuracy_only_with_solved_at(solved_at, expected):
+    table = {"task": range(4), "a": [0.3] * 4, "b": [0.6] * 4}
+    env = SB3VecEnv("ReferralTable-v0", table=table, router=True, horizon=2, solved_at=solved_at)
+    env.reset()
+    infos = [env.step(np.zeros(1, int))[3][0] for _ in range(4)]
+    np.testing.assert_equal(infos[-1]["task_accuracy"], expected)
