@@ -72,6 +72,7 @@ _MULTI_AGENT = (
     EnvId("ReferralNet-v0", _REFERRAL, "one referral, by whichever expert holds the task"),
     EnvId("ReferralTable-v0", _REFERRAL, "the same, with experts from your table"),
     EnvId("ReferralSAT-v0", _REFERRAL, "the same, with SAT solvers as experts"),
+    EnvId("ReferralLLM-v0", _REFERRAL, "the same, with language models as experts"),
     EnvId("MultiplayerBandit-v0", _BANDIT, "one round of all players"),
     EnvId("MultiplayerMDP-v0", _MDP, "one time step of all players"),
 )

@@ -45,7 +45,7 @@ class AdaptiveReferral(AdaptiveAgg):
         """`used` is each seat's slot from which on nothing is known."""
         self.n, self.s, self.mean, self.v, self.rho, self.centre, self.doubt = np.zeros((7, spec.n_actions), np.float32)
         """The row that is being worked on."""
-        load = spec.n_seats - 1 if spec.params.get("router") else 1
+        load = spec.n_seats - 1 if spec.params.get("router") and not spec.params.get("once") else 1
         self.decisions = self.patience * spec.length / spec.n_contexts * load
         self.n_periods, self.period, self.time_left = spec.length / (PERIOD * spec.n_contexts), 0, 1.0
 

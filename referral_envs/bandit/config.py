@@ -24,16 +24,29 @@ class BanditConfig(Config):
     n_arms: Annotated[int, Within(1, MAX_ARMS)] = 10
     epsilon: Share = 0.15
     n_subpar: Annotated[int, Within(0, MAX_ARMS)] = 8
-    layout: Literal["paper", "uniform", "lower-bound", "opposed"] = "paper"
+    layout: Literal["paper", "uniform", "lower-bound", "opposed", "llm"] = "paper"
     means: Any = None
     active_share: Annotated[float, Within(0, 1, above=True)] = 1.0
 
     def prepare(self) -> None:
+        if self.layout == "llm" and self.means is None:
+            self._take_language_models()
         self.one_problem = self.means is not None
         self._read_means() if self.one_problem else self._check_layout()
         self.n_seats, self.n_actions = self.n_players, self.n_arms
         self.observation_size = 4 * self.n_arms + 1
         self._latest: tuple[int, BanditProblem] | None = None
+
+    def _take_language_models(self) -> None:
+        """MMLU-Pro's subjects are the players, and its models the arms."""
+        from referral_envs.experts.llm import outcomes
+        from referral_envs.routing.means import rewards
+
+        self.means = rewards(outcomes("mmlu-pro").sample)
+        self.agree("n_players", len(self.means), "layout 'llm'")
+        self.agree("n_arms", self.means.shape[1], "layout 'llm'")
+        if "epsilon" not in self.given:
+            self.epsilon = float(np.ptp(self.means, axis=0).max())
 
     def _read_means(self) -> None:
         from referral_envs.readers.matrix import read_matrix

@@ -24,7 +24,7 @@ class Turn(NamedTuple):
     mask: np.ndarray
     """int8, one for each action: 1 if it is available. At least one is."""
     features: np.ndarray
-    """float32: what else is known of the task. Empty where there is nothing."""
+    """float32, in [0, 1]: what else is known of the task. Empty where there is nothing."""
     n_options: int
     """How many actions are available."""
     time_left: float
@@ -70,6 +70,8 @@ class Spec:
     """The seat that this learner plays, or None if it plays them all."""
     observation_space: Any = None
     action_space: Any = None
+    n_features: int = 0
+    """The length of a turn's `features`."""
 
     def __getattr__(self, name: str) -> Any:
         try:
@@ -86,7 +88,10 @@ class Spec:
             raise InputError(f"mask must have a value for each of {self.n_actions} actions, and allow at least one")
         if not (0 <= context < self.n_contexts and 0 <= seat < self.n_seats):
             raise InputError(f"the spec has {self.n_contexts} contexts and {self.n_seats} seats, numbered from 0")
-        return Turn(id, seat, context, allowed, np.array(features, np.float32), int(allowed.sum()), time_left)
+        known = np.array(features, np.float32)
+        if self.n_features and (known.shape != (self.n_features,) or not np.isfinite(known).all()):
+            raise InputError(f"features must be {self.n_features} finite numbers, as the spec says")
+        return Turn(id, seat, context, allowed, known, int(allowed.sum()), time_left)
 
 
 class CompiledAgent(Struct, Settings):

@@ -30,7 +30,7 @@ class Run(NamedTuple):
 class Config(Settings):
     """Data alone. A subclass's annotated attributes with defaults are the keywords, and its `prepare` sets the sizes."""
 
-    time_unit: ClassVar[str] = "rounds"
+    time_unit = "rounds"
     episodic: ClassVar[bool] = False
     """Whether a learning run is many episodes. In an env, such a run has no end."""
     private: ClassVar[tuple[str, ...]] = ()
@@ -43,6 +43,7 @@ class Config(Settings):
     n_actions: int
     observation_size: int
     n_contexts = 1
+    n_features = 0
     one_problem = False
     """Whether every instance is the same problem, as when the user supplies it."""
     nondeterministic = False
@@ -105,3 +106,7 @@ class Config(Settings):
         if episodes is not None:
             raise InputError(f"episodes is for MDPs; here the keyword horizon sets the number of {self.time_unit}")
         return self.horizon
+
+    def how_to_lengthen(self) -> str:
+        """For a message: what makes a run longer."""
+        return "raise episodes" if self.episodic else "raise the keyword horizon"

@@ -77,7 +77,8 @@ class Game:
     def spec(self, length: int, seat: int | None = None) -> Spec:
         """What an agent that plays every seat, or the given one, may know."""
         sizes = self.config.n_actions, self.config.n_contexts, self.config.n_seats
-        return Spec(self.family.name, *sizes, length, self.config.params(), seat, *self.spaces(seat is None))
+        own_spaces = self.spaces(seat is None)
+        return Spec(self.family.name, *sizes, length, self.config.params(), seat, *own_spaces, self.config.n_features)
 
 
 @functools.lru_cache(maxsize=8)

@@ -48,7 +48,8 @@ class PublicState(Struct):
         self.news = False
         self.active = np.ones(config.n_seats * self.simultaneous, np.bool_)
         """Which seats have a decision in the coming step."""
-        self.every_action, self.features = np.ones(config.n_actions, np.int8), np.zeros(0, np.float32)
+        self.every_action = np.ones(config.n_actions, np.int8)
+        self.features = np.zeros(config.n_features, np.float32)
 
     # Compiled.
 

@@ -38,10 +38,11 @@ def means(entry: Entry) -> dict[str, Any]:
 def limits(metric: str, task: TaskInfo) -> tuple[float, float]:
     """The least and the most that a metric can be."""
     kind, (low, high) = metric.removeprefix("holdout_"), sorted(task.about.get("reward_range", (0, 1)))
-    return {"reward": (low, high), "net": (-np.inf, np.inf)}.get(kind, (0, 1 if kind in _SHARES else np.inf))
+    free = dict.fromkeys(("net", "gap_closed"), (-np.inf, np.inf))
+    return (free | {"reward": (low, high)}).get(kind, (0, 1 if kind in _SHARES else np.inf))
 
 
 def more_is_better(metric: str, task: TaskInfo) -> bool:
     """Whether the agent with more of a metric does better on a task."""
     kind, (worst, best) = metric.removeprefix("holdout_"), task.about.get("reward_range", (0, 1))
-    return best > worst if kind in _REWARDS else kind in _SHARES
+    return best > worst if kind in _REWARDS else kind in (*_SHARES, "gap_closed")

@@ -11,7 +11,7 @@ import numpy as np
 
 from referral_envs import catalog
 from referral_envs._jit.fingerprint import fingerprint
-from referral_envs.core.config import FIRST_TEST_INSTANCE, Run
+from referral_envs.core.config import FIRST_TEST_INSTANCE, Config, Run
 from referral_envs.core.errors import InputError
 from referral_envs.core.metrics import spread
 from referral_envs.core.settings import checked_int
@@ -78,7 +78,7 @@ class Task:
         self.game, self._keywords = entry.game(keywords), keywords
         self.config = config = self.game.config
         self.length = config.length(episodes)
-        self.at = _checkpoints(at, self.length, config.time_unit)
+        self.at = _checkpoints(at, self.length, config)
         self.training, self.pinned = training, config.instance if "instance" in keywords else None
 
         self.leaves_default = config.instance is not None and "instance" not in keywords and not config.one_problem
@@ -129,7 +129,7 @@ class Task:
         return Run(instance if self.pinned is None else self.pinned, seed, self.at, self.at[-1], self.length)
 
 
-def _checkpoints(at: Any, length: int, unit: str) -> tuple[int, ...]:
+def _checkpoints(at: Any, length: int, config: Config) -> tuple[int, ...]:
     if at is None:
         return spread(length)
     points = {
@@ -138,8 +138,8 @@ def _checkpoints(at: Any, length: int, unit: str) -> tuple[int, ...]:
     if not 0 < len(points) <= MAX_CHECKPOINTS:
         raise InputError(f"at must have from 1 to {MAX_CHECKPOINTS:,} checkpoints")
     if max(points) > length:
-        keyword = "episodes" if unit == "episodes" else "the keyword horizon"
-        raise InputError(f"at goes up to {max(points):,}, but a run ends after {length:,} {unit}: raise {keyword}")
+        end = f"a run ends after {length:,} {config.time_unit}"
+        raise InputError(f"at goes up to {max(points):,}, but {end}: {config.how_to_lengthen()}")
     return tuple(sorted(points))
 
 

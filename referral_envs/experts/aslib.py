@@ -10,14 +10,14 @@ import numpy as np
 import yaml
 
 from referral_envs.core.errors import InputError
-from referral_envs.experts.roles import Wanted
+from referral_envs.experts.roles import Wanted, named
 from referral_envs.experts.scores import Scale
 from referral_envs.readers.arff import read_arff
 from referral_envs.readers.columns import Column, to_numbers
 from referral_envs.readers.files import as_path, kind, open_text, reading
 from referral_envs.readers.words import fold
 
-RUNS = "algorithm_runs.arff"
+RUNS, FEATURES, FEATURE_COSTS = "algorithm_runs.arff", "feature_values.arff", "feature_costs.arff"
 
 
 def find_runs(source: Any) -> Path | None:
@@ -48,8 +48,7 @@ def read_scenario(runs: Path, wanted: Wanted, scale: Scale) -> tuple[list[Column
     description = read_description(about)
 
     def entries(key: str) -> list[str]:
-        value = description.get(key, [])
-        return [str(entry).strip().lower() for entry in (value.split(",") if isinstance(value, str) else value)]
+        return [entry.lower() for entry in _listed(description.get(key))]
 
     bookkeeping = ("instanceid", "repetition", "algorithm", "runstatus")
     measures = {name: column for column in table if (name := fold(str(column.name))) not in bookkeeping}
@@ -83,6 +82,49 @@ def read_scenario(runs: Path, wanted: Wanted, scale: Scale) -> tuple[list[Column
         better = "higher" if maximize else "lower"
         raise InputError(f"reward_range is [worst, best], and {about} says that a {better} {measure.name!r} is better")
     return table, usual | {"reward": str(measure.name)}, scale
+
+
+def read_features(folder: Path, names: list[str] | None, charged: bool | None) -> tuple[list[Column], list[Column]]:
+    """The named features, or else those of the default steps; and unless not `charged`, the times of their steps.
+
+    Each list starts with the tasks' names.
+    """
+    if not (folder / FEATURES).exists():
+        raise InputError(f"{folder} has no {FEATURES}, so its tasks have no features")
+    description, (task, *columns) = read_description(folder / "description.txt"), _by_task(folder / FEATURES)
+    described = description.get("feature_steps")
+    steps = (
+        {name: step for name, step in described.items() if isinstance(step, dict)}
+        if isinstance(described, dict)
+        else {}
+    )
+    provided = {name: {*map(fold, _listed(step.get("provides")))} for name, step in steps.items()}
+    if names is None:
+        usual = [provided[name] for name in _listed(description.get("default_steps")) if name in provided]
+        columns = [c for c in columns if any(fold(str(c.name)) in each for each in usual)] or columns
+    else:
+        columns = list(dict.fromkeys(named(columns, name) for name in names))
+    if charged is False or not (folder / FEATURE_COSTS).exists():
+        return [task, *columns], []
+    needed = [name for name in steps if provided[name] & {fold(str(column.name)) for column in columns}]
+    for name in needed:  # which grows as it goes
+        needed += [each for each in _listed(steps.get(name, {}).get("requires")) if each not in needed]
+    costs = _by_task(folder / FEATURE_COSTS)
+    return [task, *columns], [costs[0], *(named(costs, name) for name in needed)] if needed else costs
+
+
+def _by_task(path: Path) -> list[Column]:
+    """A file's columns, with the tasks' names first and without the numbers of the repetitions."""
+    columns = read_arff(path)
+    task = named(columns, "instance_id")
+    if not (rest := [c for c in columns if c is not task and fold(str(c.name)) != "repetition"]):
+        raise InputError(f"{path} has no columns but the tasks' names")
+    return [task, *rest]
+
+
+def _listed(value: Any) -> list[str]:
+    """A description's list, which older ones write between commas."""
+    return [str(entry).strip() for entry in (value.split(",") if isinstance(value, str) else value or ())]
 
 
 def _stated_cutoff(description: dict[str, Any], about: Path) -> float:

@@ -55,11 +55,11 @@ class TableLayout:
         """Those that the table has."""
         return [self.roles[role] for role in roles if role in self.roles]
 
-    def describe(self, table: Table) -> list[str]:
+    def describe(self, table: Table, features: Sequence[Column] = ()) -> list[str]:
         """Lines that say how each column was read."""
         pairs = [*self.roles.items(), *((role, column) for column, role in self.statuses.items())]
         roles = [role if c.name == role else f"{c.name!r} as {role}" for role, c in pairs]
-        used = {*self.roles.values(), *self.statuses, *self.results, *self.costs}
+        used = {*self.roles.values(), *self.statuses, *self.results, *self.costs, *features}
         lists: dict[str, Sequence[object]] = {
             "Columns read": roles,
             "Columns read as experts": [column.name for column in self.results if self.is_wide],

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,18 +11,20 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from referral_envs.core.errors import InputError, unknown
-from referral_envs.experts import scores
+from referral_envs.experts import leaks, scores
 from referral_envs.experts.answers import mark_answers
 from referral_envs.experts.aslib import find_runs, read_scenario
+from referral_envs.experts.features import Request, Tasks, find_features, read_features
 from referral_envs.experts.layout import find_layout
 from referral_envs.experts.names import RowNames, compile_pattern, number_rows, read_names
-from referral_envs.experts.roles import TableLayout, Wanted, known_names, matching, parse_columns
+from referral_envs.experts.roles import NAMES, TableLayout, Wanted, known_names, matching, parse_columns
 from referral_envs.experts.scores import FAILED, FINISHED, PENDING, UNCLEAR, Scale
 from referral_envs.experts.wide import check_cells
 from referral_envs.readers.columns import Floats, Names, encode
 from referral_envs.readers.files import as_path, reading
 from referral_envs.readers.tables import Table, read_columns
 from referral_envs.readers.words import fold
+from referral_envs.routing.features import Features
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +46,14 @@ class Rows:
     cost: Floats | None  # [rows], finite and at least 0
     propensity: Floats | None = None  # [rows], in (0, 1]: the chance that the row's task had of going to its expert
     reward_range: tuple[float, float] = (0.0, 1.0)  # what the rewards 0 and 1 are in the user's units
-    timed: bool = False  # whether the rewards come from run times
+    cutoff: float | None = None  # if the rewards come from run times
+    features: Features | None = None
     reading: tuple[str, ...] = ()  # for the user to see: how each column was read, and which rows were left out
+
+    @property
+    def timed(self) -> bool:
+        """Whether the rewards come from run times."""
+        return self.cutoff is not None
 
 
 def read_rows(
@@ -56,11 +64,16 @@ def read_rows(
     topic_pattern: str | None = None,
     reward_range: Sequence[float] | None = None,
     truth: Any = None,
+    features: Any = None,
+    text: str | None = None,
+    embed: Any = None,
+    feature_costs: bool | None = None,
 ) -> Rows:
     """Read a tidy or wide table. docs/data-formats.md describes the sources and the keywords."""
     pattern, scale = compile_pattern(topic_pattern), scores.parse_scale(cutoff, reward_range)
     table, wanted, scale = _load(source, parse_columns(columns) | ({"topic": None} if pattern else {}), scale, truth)
-    layout = find_layout(table, wanted, scale, has_truth=truth is not None)
+    request = find_features(table.columns, find_runs(source), wanted, features, text, embed, feature_costs)
+    layout = _layout(table, wanted, scale, truth is not None, request)
     if not wanted.get("expert"):
         _refuse_summaries(layout)
     names, notes = read_names(layout, pattern)
@@ -79,15 +92,54 @@ def read_rows(
         numbers["cost"] = scores.read_costs(layout.costs, found)
     if "propensity" in layout.roles:
         numbers["propensity"] = scores.read_propensities(layout.roles["propensity"], found)
+    filled = found.any(axis=1) if request or layout.is_wide else found[:, 0]
+    if names.task is None and (request or (layout.is_wide and len(found) > len(names.topic.distinct))):
+        content = [np.where(found, values, np.nan) for values in numbers.values()]
+        content += [column.coded.codes[:, None] for column in (request.columns if request else ())]
+        names = names._replace(task=number_rows(np.hstack(content), names.topic.codes))
+    names = names if filled.all() else names.select(filled)
+    known, more = _features(request, layout, names, filled, bool(scale.cutoff)) if request else (None, [])
     if layout.is_wide:
-        names = _unstack(layout, names, numbers, found)
-    elif not found.all():
-        names = names.select(found[:, 0])
-    lines = (*layout.describe(table), *notes, *left_out)
-    del table, layout, grid  # the text is no longer needed, and is most of the memory
+        names = _unstack(layout, names, found[filled])
+    lines = (*layout.describe(table, request.columns if request else ()), *more, *notes, *left_out)
+    del table, layout, grid, request  # the text is no longer needed, and is most of the memory
     pa.default_memory_pool().release_unused()
     numbers = {name: values[found] for name, values in numbers.items()}
-    return _sorted_rows(names, numbers, scale, lines)
+    return replace(_sorted_rows(names, numbers, scale, lines), features=known)
+
+
+def _layout(table: Table, wanted: Wanted, scale: Scale, has_truth: bool, request: Request | None) -> TableLayout:
+    """The layout, in which a feature is never taken for an expert."""
+    if request is None:
+        return find_layout(table, wanted, scale, has_truth)
+    leaks.check_names([*request.own, *request.beside * (not request.from_aslib)])
+    try:
+        layout = find_layout(table, wanted, scale, has_truth)
+    except InputError:
+        layout = None
+    if layout is None or (layout.is_wide and not wanted.get("expert")):
+        keys = matching("|".join(NAMES["topic"] + NAMES["task"]), request.columns)
+        rest = [column for column in table.columns if column not in request.columns or column in keys]
+        layout = find_layout(replace(table, columns=rest or table.columns), wanted, scale, has_truth)
+    leaks.check_roles(request.columns, layout)
+    if request.text in request.columns and not layout.is_wide and not layout.roles.keys() & {"task", "propensity"}:
+        layout.roles["task"] = request.text  # type: ignore[assignment]
+    return layout
+
+
+def _features(
+    request: Request, layout: TableLayout, names: RowNames, filled: NDArray[np.bool_], timed: bool
+) -> tuple[Features, list[str]]:
+    """The tasks' features. `names` are those of the rows that are `filled` with a result."""
+    assert names.task is not None
+    (pairs, task), of_row, n_names = names.tasks(), np.full(len(filled), -1), len(names.task.distinct)
+    of_row[filled] = task
+    titles = names.task.distinct.take(pairs % n_names), names.topic.distinct.take(pairs // n_names)
+    keys = {role: layout.roles[role] for role in ("task", "topic") if role in layout.roles}
+    if not request.from_aslib:
+        experts = [str(c.name) for c in layout.results] if layout.is_wide else names.expert.distinct.to_pylist()
+        leaks.check_names(request.beside, experts)
+    return read_features(request, Tasks(titles[0].to_pylist(), titles[1].to_pylist(), keys, of_row), timed)
 
 
 def _refuse_summaries(layout: TableLayout) -> None:
@@ -151,15 +203,11 @@ def _rewards(
     return grid, [f"{title}: {rows.sum():,}" for title, rows in counts.items() if rows.any()]
 
 
-def _unstack(layout: TableLayout, names: RowNames, numbers: dict[str, Floats], found: NDArray[np.bool_]) -> RowNames:
+def _unstack(layout: TableLayout, names: RowNames, found: NDArray[np.bool_]) -> RowNames:
     """The names for each cell of a wide table that holds a result."""
-    if names.task is None and len(found) > len(names.topic.distinct):
-        content = np.hstack([np.where(found, values, np.nan) for values in numbers.values()])
-        names = names._replace(task=number_rows(content, names.topic.codes))
     with reading(layout.results[0].source):
         experts = encode(pa.array([column.name for column in layout.results]))
     counts = found.sum(axis=1)
-    names, counts = names.select(counts > 0), counts[counts > 0]
     return RowNames(
         Names(names.topic.distinct, names.topic.codes.repeat(counts)),
         names.task and Names(names.task.distinct, names.task.codes.repeat(counts)),
@@ -189,6 +237,6 @@ def _sorted_rows(names: RowNames, numbers: dict[str, Floats], scale: Scale, line
         cost=numbers["cost"][order] if "cost" in numbers else None,
         propensity=numbers["propensity"][order] if "propensity" in numbers else None,
         reward_range=scale.ends or (0.0, 1.0),
-        timed=bool(scale.cutoff),
+        cutoff=scale.cutoff,
         reading=lines,
     )

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from referral_envs.core.errors import InputError, unknown
+from referral_envs.experts.leaks import check_values
 from referral_envs.experts.rows import Rows, read_rows
 from referral_envs.routing import means
 from referral_envs.routing.comparable import comparable
@@ -73,16 +74,21 @@ def read_table(
     topic_weights: str | Mapping[str, float] = "tasks",
     solved_at: float | None = None,
     assignment: str | None = None,
+    features: Any = None,
+    text: str | None = None,
+    embed: Any = None,
+    feature_costs: bool | None = None,
 ) -> ResultTable:
     """Read a table of results, and refuse it if its experts did not meet tasks that can be compared.
 
-    docs/data-formats.md describes the sources and the first five keywords, and docs/your-data.md the others.
+    docs/data-formats.md describes the sources and the first five keywords, docs/your-data.md the next three, and
+    docs/features.md the rest.
     """
     if assignment is not None and not (isinstance(assignment, str) and assignment == "random"):
         raise unknown("assignment", assignment, ["random"])
-    rows = read_rows(
-        source, columns=columns, cutoff=cutoff, topic_pattern=topic_pattern, reward_range=reward_range, truth=truth
-    )
+    of_tasks = {"features": features, "text": text, "embed": embed, "feature_costs": feature_costs}
+    of_results = {"cutoff": cutoff, "topic_pattern": topic_pattern, "reward_range": reward_range, "truth": truth}
+    rows = read_rows(source, columns=columns, **of_results, **of_tasks)  # type: ignore[arg-type]
     return interpret(rows, topic_weights, solved_at, assignment == "random")
 
 
@@ -92,6 +98,8 @@ def interpret(rows: Rows, topic_weights: Any, solved_at: float | None = None, at
     answers = Answers(rows.task, rows.expert, rows.reward, rows.cost, weight, _solved_above(solved_at, rows))
     if weight is not None and rows.has_tasks and (weight == 1).all() and len(rows.tasks) < len(answers.cell_task):
         answers = replace(answers, weight=None)  # several experts were sure to get each task: a table, not a log
+    if rows.features is not None:
+        check_values(rows.features, answers, rows.experts)
     sample = comparable(answers, rows.task_topic, rows.experts, rows.topics, rows.has_tasks, at_random)
     weighting = topic_weights if isinstance(topic_weights, str) else "given"
     if weighting != "tasks":

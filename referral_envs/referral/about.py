@@ -8,6 +8,7 @@ import numpy as np
 
 from referral_envs.referral.config import ReferralConfig
 from referral_envs.routing.advice import Advice
+from referral_envs.routing.gap import Gap
 from referral_envs.routing.logs import out_of_reach
 from referral_envs.routing.means import rewards
 from referral_envs.routing.routes import differ, differ_anywhere, routes
@@ -43,7 +44,7 @@ def advised(config: ReferralConfig, table: "ResultTable", advice: Advice | None 
     links = np.arange(config.n_experts)[None] if config.router else config.known_links
     assert links is not None
     links = links if links.size else np.full((len(links), 1), -1)
-    untried = config.router or config.always_refer
+    untried = not config.tries_first
     options = advice.among(links) if untried else advice.after_failure(links)
     apart = config.n_experts == 1 or differ(advice.by_topic(), advice.cost_weight)
     apart = apart or (not untried and differ_anywhere(options, advice.cost_weight))
@@ -67,6 +68,17 @@ def advised(config: ReferralConfig, table: "ResultTable", advice: Advice | None 
         runner_up["runner_up_net"] = table.in_units(found.runner_up_reward - advice.cost_weight * found.runner_up_cost)
     clear = found.clear & (apart | (found.runner_up < 0))
     return {"routes": _plain(columns | runner_up | {"clear": clear}), "told_apart": apart}
+
+
+def ends(gap: Gap | None, table: "ResultTable") -> dict[str, Any]:
+    """The two ends of the gap over the whole table, in the user's units. Neither pays for features."""
+    if gap is None:
+        return {}
+    means = gap.values.mean(axis=0)
+    values = np.array([means.max(), gap.values.max(axis=1).mean()])
+    single, best = (-values * table.cutoff if gap.timed else table.in_units(values)).tolist()
+    metric = "par10" if gap.timed else "net" if gap.cost_weight else "reward"
+    return {"gap": {"metric": metric, "expert": table.experts[means.argmax()], "single": single, "best": best}}
 
 
 def _doubt(table: "ResultTable", advice: Advice) -> float:
@@ -108,8 +120,13 @@ def _notes(config: ReferralConfig, table: "ResultTable", advice: Advice) -> Iter
 
 
 def _protocol(config: ReferralConfig, table: "ResultTable", advice: Advice) -> Iterator[str]:
-    tries_first = not (config.router or config.always_refer)
-    tries = config.budget - (not tries_first)
+    tries_first, tries = config.tries_first, config.n_tries
+    if config.in_one_pass:
+        yield f"One pass: {config.horizon:,} tasks arrive once each, and every figure is over all the tasks so far."
+    if table.features is not None:
+        yield f"Agents see {config.n_features:,} features, and regret is against the best expert on each very task."
+    if table.features is not None and table.features.seconds is not None:
+        yield f"Working out the features adds {table.features.seconds.mean():.3g} to the mean run time of every agent."
     start = "a random expert tries each task first" if tries_first else "a dispatcher chooses who tries each task"
     start = "a random expert passes each task on untried" if config.always_refer and not config.router else start
     if tries == 1:
@@ -124,10 +141,13 @@ def _protocol(config: ReferralConfig, table: "ResultTable", advice: Advice) -> I
     value = sample.topic_weights @ first
     figure = f"accuracy would be {value:.1%}" if table.has_accuracy else f"reward would be {table.in_units(value):.3g}"
     yield f"A cascade: {start}, and a failed task is referred on, for up to {tries} tries in all."
-    yield (
-        "That assumes a perfect checker, which catches every failure at no cost. If no failure were ever caught, "
-        f"{'' if tries_first else 'with the advised expert asked first, '}{figure}."
-    )
+    checker = "That assumes a perfect checker, which catches every failure at no cost."
+    if any(config.checker):
+        checker = (
+            "The checker accepts {:.4g}% of wrong answers and rejects {:.4g}% of right ones; the routes assume neither."
+        )
+        checker = checker.format(*(100 * chance for chance in config.checker))
+    yield f"{checker} If no failure were ever caught, {'with the advised expert asked first, ' * (not tries_first)}{figure}."
     if not sample.shared:
         yield "The rows do not show who fails the same tasks, so failures are taken as independent. That flatters a cascade."
 
@@ -139,10 +159,9 @@ def _units(config: ReferralConfig, table: "ResultTable") -> Iterator[str]:
     if table.solved_at is not None:
         yield f"A reward of {table.solved_at:g} or {'more' if best > worst else 'less'} counts as solved."
     elif not table.has_accuracy:
-        cascade = config.budget > 2 or not (config.router or config.always_refer)
         yield (
             "Rewards are graded, so there is no accuracy: set solved_at to say which count as solved."
-            + f" Until then only a reward of {worst:g} is a failure." * cascade
+            + f" Until then only a reward of {worst:g} is a failure." * (config.n_tries > 1)
         )
     if config.cost_weight:
         yield f"net = reward {'−' if best > worst else '+'} {config.cost_weight:g} × cost, and choices go by it."

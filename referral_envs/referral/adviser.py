@@ -24,7 +24,11 @@ class _Scorer:
     def __init__(self, config: RecordedConfig, instance: int, links: np.ndarray, shift: np.ndarray) -> None:
         self.config, self.instance, self.links, self.shift = config, instance, links, shift
         k, n_topics = shift.shape
-        self.scores = np.zeros(k), np.zeros((n_topics, k)), np.zeros((k * config.is_cascade, n_topics, links.shape[1]))
+        self.scores = (
+            np.zeros(k),
+            np.zeros((n_topics, k)),
+            np.zeros((k * (config.n_tries > 1), n_topics, links.shape[1])),
+        )
         self.after_failure: tuple[np.ndarray, np.ndarray] | None = None
 
     @functools.cached_property

@@ -36,9 +36,10 @@ class Arrivals(Struct):
         self.received = np.zeros(config.n_seats, np.int64)
         self.arrived = self.first = self.tried = self.head = 0
         self.unsolved = np.zeros(_BATCH + 1, np.int64)
-        """From `head` on: the tasks before `tried` that are unsolved and still to arrive, and then `tried` itself."""
+        """From `head` on: the tasks before `tried` that need a referral and are still to arrive, and then `tried` itself."""
         self.experts, self.topics = np.zeros(_BATCH, np.uint32), np.zeros(_BATCH, np.uint32)
         self.lucks, self.failed = np.zeros(_BATCH, np.int64), np.zeros(_BATCH, np.uint32)
+        self.qualities = np.zeros(_BATCH)
         if config.is_plain:
             self.fix("router", "in_rounds", "stage")
 
@@ -46,7 +47,9 @@ class Arrivals(Struct):
         """A task's initial seat, its topic, and the key of all luck with it."""
         luck = word(self.key, task)
         expert = task % self.n_experts if self.in_rounds else below(luck >> 32, self.n_experts)
-        topic = self.outcomes.records.topic(luck) if self.outcomes.recorded else below(luck, self.n_topics)
+        topic = below(luck, self.n_topics)
+        if self.outcomes.recorded:
+            topic, luck = self.outcomes.records.draw(task, luck)
         if self.stage == PROBING:
             expert, topic = task // self.n_topics % self.n_experts, task % self.n_topics
         return self.n_experts if self.router else expert, topic, luck
@@ -56,6 +59,10 @@ class Arrivals(Struct):
         place = as_index(task - self.first)
         return int(self.experts[place]), int(self.topics[place]), int(self.lucks[place])
 
+    def first_answer(self, task: int) -> float:
+        """For a task of the present batch, the quality of the initial expert's answer, if that can matter."""
+        return self.qualities[as_index(task - self.first)] if self.outcomes.keeps_answers else 0.0
+
     def expect(self) -> None:
         """Start fetching the next few tasks."""
         prefetch(self.unsolved, self.head)
@@ -64,12 +71,14 @@ class Arrivals(Struct):
         prefetch(self.lucks, self.arrived - self.first)
 
     def next_unsolved(self, stop: int) -> int:
-        """Let some tasks before `stop` arrive. Returns the last of them if it is unsolved, and else −1."""
+        """Let some tasks before `stop` arrive. Returns the last of them if it needs a referral, and else −1."""
         if self.arrived == self.tried:
             self.try_until(min(stop, self.tried + _BATCH))
         task = int(self.unsolved[as_index(self.head)])
         found = task < self.tried
         self.totals[SOLVED] += task - self.arrived
+        for each in range(self.arrived, task if self.outcomes.fallible else 0):
+            self.totals[SOLVED] -= self.first_answer(each) <= self.outcomes.solved_above
         for each in range(self.arrived, task + found if self.capacity.limited and not self.router else 0):
             self.capacity.receive(self.recall(each)[0])
         self.arrived, self.head = task + found, self.head + 1
@@ -84,7 +93,9 @@ class Arrivals(Struct):
             self.experts[place], self.topics[place], self.lucks[place] = expert, topic, luck
             expert, topic = as_index(expert), as_index(topic)
             quality, cost = self.outcomes.attempt(expert, expert, topic, luck) if tries else (0.0, 0.0)
-            self.failed[place] = quality <= self.outcomes.solved_above
+            self.failed[place] = not (tries & self.outcomes.accepts(expert, luck, quality))
+            if self.outcomes.keeps_answers:
+                self.qualities[place] = quality
             if self.outcomes.recorded:
                 self.totals[QUALITY] += quality
                 self.totals[COST] += cost

@@ -17,8 +17,7 @@ class Changes(Struct):
 
     def __init__(self, config: ReferralConfig, network: Network, outcomes: Outcomes, capacity: Capacity) -> None:
         self.network, self.outcomes, self.capacity = network, outcomes, capacity
-        k = config.n_experts
-        self.n_replaced = max(1, round(config.churn_share * k))
+        self.n_replaced = max(1, round(config.churn_share * config.n_experts))
         self.n_links, self.drift = config.new_links, config.drift
         samples = [
             config.churn_share and config.churn_every,
@@ -26,7 +25,7 @@ class Changes(Struct):
             config.new_links and config.new_links_every,
             config.drift and config.drift_every,
         ]
-        self.next = np.array([k * each if each else NEVER for each in samples], np.int64)
+        self.next = np.array([config.pace * each if each else NEVER for each in samples], np.int64)
         self.period = self.next.copy()
         self.period[SINGLE_CHURN] = NEVER // 2
         self.due = int(self.next.min())

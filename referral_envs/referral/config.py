@@ -8,7 +8,7 @@ import numpy as np
 
 from referral_envs.core.config import Config
 from referral_envs.core.errors import InputError
-from referral_envs.core.settings import Period, Share, Within
+from referral_envs.core.settings import Period, Setting, Share, Within
 
 MAX_EXPERTS, MAX_TOPICS, MAX_SLOTS = 1_000_000, 100_000, 100_000
 
@@ -36,6 +36,8 @@ class ReferralConfig(Config):
     drift: Share = 0.0
     drift_every: Period = 100
     epsilon: Share = 0.0
+    checker: Any = (0.0, 0.0)
+    can_stop: bool = False
 
     n_experts: int
     n_topics: int
@@ -51,6 +53,8 @@ class ReferralConfig(Config):
     """Whether every run has the same experts and links, so that it makes sense to ask who should refer to whom."""
     dearest = 0.0
     """The highest cost of one attempt."""
+    in_one_pass = False
+    """Whether each of a table's tasks arrives once."""
 
     def settle(self) -> None:
         """Check the keywords against each other, and set the sizes."""
@@ -67,12 +71,39 @@ class ReferralConfig(Config):
         self.max_neighbours = max(self.max_neighbours, degree, self.n_experts * self.router)
         if self.max_neighbours > MAX_SLOTS:
             raise InputError(f"an expert or router may have at most {MAX_SLOTS:,} neighbours")
-        self.n_seats, self.n_contexts, self.n_actions = self.n_experts + self.router, self.n_topics, self.max_neighbours
-        self.observation_size = 4 * self.n_actions + 2
+        self.checker = _checked_checker(self.checker)
+        self.n_seats, self.n_contexts = self.n_experts + self.router, self.n_topics
+        self.n_actions = self.max_neighbours + self.can_stop
+        self.observation_size = 4 * self.n_actions + 2 + self.n_features
         self.one_problem = self.known_expertise is not None and self.known_links is not None
         self.has_routes = (
             self.known_expertise is not None and (self.one_problem or self.router) and not self.churn_share
         )
+
+    @property
+    def pace(self) -> int:
+        """How many tasks make one unit of time."""
+        return 1 if self.in_one_pass else self.n_experts
+
+    @property
+    def window(self) -> int:
+        """Accuracy at a checkpoint is taken over this much time before it."""
+        return self.horizon if self.in_one_pass else 100
+
+    @property
+    def tries_first(self) -> bool:
+        """Whether the expert at whom a task arrives tries it."""
+        return not (self.always_refer or self.router)
+
+    @property
+    def n_tries(self) -> int:
+        """How many experts may try a task."""
+        return self.budget - (not self.tries_first)
+
+    @property
+    def is_sealed(self) -> bool:
+        """Whether an answer's quality stays unknown until its chain closes, since it would bear on a decision."""
+        return any(self.checker) or self.can_stop
 
     @property
     def seat_names(self) -> list[str]:
@@ -94,7 +125,7 @@ class ReferralConfig(Config):
     @property
     def is_plain(self) -> bool:
         """Whether each referral follows the paper's main protocol. That case is compiled apart, cut down to its needs."""
-        harder = self.budget > 2 or self.load_factor or self.epsilon or self.router
+        harder = self.budget > 2 or self.load_factor or self.epsilon or self.router or self.is_sealed
         return not (harder or self.has_routes or self.is_recorded)
 
     def n_cached_chains(self) -> int:
@@ -132,6 +163,17 @@ class NetConfig(ReferralConfig):
         self.expert_names = experts or [str(expert) for expert in range(self.n_experts)]
         self.topic_names = topics or [str(topic) for topic in range(self.n_topics)]
         self.settle()
+
+
+def _checked_checker(given: Any) -> tuple[float, float]:
+    """The chances that a wrong answer is accepted, and that a right one is rejected."""
+    if not isinstance(given, list | tuple | np.ndarray) or np.shape(np.array(given, object)) != (2,):
+        raise InputError(
+            "checker must be two chances, as in [0.1, 0.05]: that a wrong answer is accepted, and that a right one is "
+            f"rejected; not {given!r:.60}"
+        )
+    chance = Setting("each chance of checker", Share)
+    return chance.checked(given[0]), chance.checked(given[1])
 
 
 def _read_expertise(source: Any, has_graph: bool) -> tuple[np.ndarray, list[str] | None, list[str] | None]:

@@ -39,13 +39,13 @@ class Network(Struct):
     """One instance's experts and links. Whatever the config does not know is generated.
 
     `expertise` is float64, experts × topics. `links` is int32, seats × slots, with −1 for an empty slot. The seats are
-    the experts, and after them the router if there is one.
+    the experts, and after them the router if there is one. With `can_stop`, an expert's last slot holds itself.
     """
 
     bounds_checked = False
 
     def __init__(self, config: ReferralConfig, instance: int, public: NetworkState) -> None:
-        self.n_experts, n_topics, self.width = config.n_experts, config.n_topics, config.n_actions
+        self.n_experts, n_topics, self.width = config.n_experts, config.n_topics, config.max_neighbours
         expertise, links = config.known_expertise, config.known_links
         self.random = Stream("network", instance)
         self.own_expertise, self.own_links = expertise is not None, links is not None
@@ -59,6 +59,7 @@ class Network(Struct):
         self.links, self.renewed, self.replaced = public.links, public.renewed, public.replaced
         if links is not None:
             self.links[: self.n_experts, : links.shape[1]] = links
+        self.links[: self.n_experts, self.width :] = np.arange(self.n_experts)[:, None]
         if config.router:
             self.links[-1, : self.n_experts] = np.arange(self.n_experts)
         self.leaving, self.degrees = np.zeros_like(self.replaced), np.zeros(self.n_experts, np.int32)  # for `replace`
@@ -147,6 +148,7 @@ class Network(Struct):
             if leaving[expert]:
                 count -= 1
                 self.replaced[expert], degrees[expert] = True, self.degree(expert)
+                self.renewed[expert, self.width :] = True
                 self.draw_expert(expert)
         for seat in range(len(self.links)):
             for slot in range(self.width):

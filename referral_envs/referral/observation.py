@@ -37,7 +37,7 @@ class Observer(Struct):
         """The public state has the links."""
 
     def show(self, public: ReferralState, out: np.ndarray) -> None:
-        """The holder's observation: four blocks over the slots, then the time left and the budget left."""
+        """The holder's observation: four blocks over the slots, the time left, the budget left, and the features."""
         mask, linked = public.options()[0], public.linked[public.expert]
         for slot in range(len(mask)):
             public.action_mask[slot] = mask[slot]
@@ -46,7 +46,10 @@ class Observer(Struct):
         blocks, (n, mean, sd) = split(out, 4, len(mask)), self.stats.rows(public.expert, public.topic)
         fill(blocks[0], _same, (mask,))
         fill((blocks[1], blocks[2], blocks[3]), _shown, (linked, n, mean, sd), None, linked)
-        out[-2], out[-1] = public.time_left(public.task), (public.budget - 1 - public.hop) / 3
+        rest = out[4 * len(mask) :]
+        rest[0], rest[1] = public.time_left(public.task), (public.budget - 1 - public.hop) / 3
+        for place in range(len(public.features)):
+            rest[2 + place] = public.features[place]
 
 
 def _same(values: Values) -> Values:

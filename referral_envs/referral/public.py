@@ -22,7 +22,7 @@ class NetworkState(PublicState):
 
     def __init__(self, config: ReferralConfig, length: int) -> None:
         super().__init__(config, length)
-        self.n_topics, self.budget, self.per_task = config.n_topics, config.budget, 1 / (length * config.n_experts)
+        self.n_topics, self.budget, self.per_task = config.n_topics, config.budget, 1 / (length * config.pace)
         self.worst = 0.0 - config.cost_weight * config.dearest * (config.budget - 1)
         """The lowest outcome that a chain can have."""
         self.scale = 1 / (1 - self.worst)
@@ -33,10 +33,12 @@ class NetworkState(PublicState):
         """The share of the run that is still to come."""
         return max(1.0 - task * self.per_task, 0.0)
 
-    def decision(self, task: int, seat: int, topic: int, mask: np.ndarray, n_options: int) -> Turn:
+    def decision(
+        self, task: int, seat: int, topic: int, mask: np.ndarray, n_options: int, features: np.ndarray
+    ) -> Turn:
         """A seat's turn with a task, which it has at most once."""
         number = task * self.n_seats + seat
-        mask, features = read_only(mask), read_only(self.features)
+        mask, features = read_only(mask), read_only(features)
         return Turn(number, as_index(seat), as_index(topic), mask, features, n_options, self.time_left(task))
 
     def credit(
@@ -47,10 +49,12 @@ class NetworkState(PublicState):
         if expert >= 0:  # or else nobody was asked, so there is nothing to learn
             feedback = Feedback(task * self.n_seats + seat, seat, topic, slot, (outcome - self.worst) * self.scale, -1)
             agent.learn(feedback)
-            if agent.overhears:
+            if agent.overhears and expert != referral[0]:
                 for listener in self.links[seat]:
                     action = find(self.links[listener], expert) if listener >= 0 else -1
-                    if action >= 0:  # this neighbour could refer to that expert too
+                    if (
+                        action >= 0 and listener != referral[0] and listener != expert
+                    ):  # it could refer to that expert too
                         agent.overhear(int(listener), action, feedback)
 
     def announce(self, agent: CompiledAgent) -> None:
@@ -80,7 +84,7 @@ class ReferralState(NetworkState):
     def __init__(self, config: ReferralConfig, length: int) -> None:
         super().__init__(config, length)
         self.info = ("expert", "topic", "hop", "task", "action_mask", *NO_FEEDBACK)
-        self.info += ("referrers", "slots") if config.budget > 2 else ()
+        self.info += ("referrers", "slots") * (config.budget > 2) + ("features",) * (config.n_features > 0)
         self.expert = self.topic = self.hop = self.task = 0
         self.referrer = self.slot = self.referred = self.last_topic = self.last_task = -1
         self.invalid, self.closed, self.outcome = False, False, 0.0
@@ -100,7 +104,7 @@ class ReferralState(NetworkState):
 
     def turn(self, mover: int) -> Turn:
         mask, n_options = self.options()
-        return self.decision(self.task, self.expert, self.topic, mask, n_options)
+        return self.decision(self.task, self.expert, self.topic, mask, n_options, self.features)
 
     def ask(self, agent: CompiledAgent, actions: np.ndarray) -> None:
         self.last_task = self.task

@@ -6,9 +6,10 @@ import numpy as np
 
 from referral_envs.referral.cells import Cells
 from referral_envs.routing.sample import COST, MISS, QUALITY, ratio
-from referral_envs.toolkit import Callback, Struct, below, call_python, unit, word
+from referral_envs.toolkit import Callback, Struct, below, call_python, key, unit, word, words
 
 N_MEANS = 4
+_LOW = 0xFFFFFFFF
 
 
 class Records(Struct):
@@ -27,6 +28,8 @@ class Records(Struct):
         self.tilt, self.usual_cost = cells.tilt, cells.usual_cost
         self.is_live, self.live = live is not None, Callback(live)
         self.part = 0
+        self.task_group, self.order, self.in_order = cells.task_group, np.zeros(0, np.int64), False
+        """While they are `in_order`, the tasks arrive once each, as `order` lists them."""
         self.tasks = np.argsort(cells.task_group, kind="stable")
         self.group_tasks = np.searchsorted(cells.task_group[self.tasks], np.arange(2 * self.n_topics + 1))
 
@@ -46,11 +49,30 @@ class Records(Struct):
             self.offset[..., QUALITY], self.offset[..., MISS] = np.maximum(tilt, 0), np.maximum(-tilt, 0)
             self.offset[..., COST] = self.usual_cost[: self.n_topics]
 
+    def shuffle(self, seed: int) -> None:
+        """Have each task that is learned on arrive once. Plain Python only."""
+        kept = self.tasks[: self.group_tasks[self.n_topics]]
+        self.order, self.in_order = kept[np.argsort(words(key("order", seed), len(kept)), kind="stable")], True
+
+    def draw(self, number: int, luck: int) -> tuple[int, int]:
+        """The topic of the task that arrives with this number, and a key that picks the task and all luck with it."""
+        if self.in_order:
+            return int(self.task_group[self.order[number]]), luck & ~_LOW | int(self.order[number])
+        return self.topic(luck), luck
+
+    def task(self, topic: int, task_key: int) -> int:
+        """The task that a key picks."""
+        if self.in_order:
+            return task_key & _LOW
+        group = self.part * self.n_topics + topic
+        first = self.group_tasks[group]
+        return int(self.tasks[first + below(word(task_key, -1), self.group_tasks[group + 1] - first)])
+
     def topic(self, luck: int) -> int:
         """One of the part's topics, by their weights, from a word's low half."""
         if self.even and self.part == 0:
             return below(luck, self.n_topics)
-        return int(np.searchsorted(self.topic_ends[self.part], (luck & 0xFFFFFFFF) / 2.0**32, "right"))
+        return int(np.searchsorted(self.topic_ends[self.part], (luck & _LOW) / 2.0**32, "right"))
 
     def cell(self, task: int, topic: int, expert: int) -> int:
         """The cell of a task and an expert, or −1."""
@@ -69,9 +91,7 @@ class Records(Struct):
 
     def answer(self, expert: int, topic: int, task_key: int, luck: int) -> tuple[float, float]:
         """The quality and the cost of an expert's answer. The key picks the task, so all experts meet the same one."""
-        group = self.part * self.n_topics + topic
-        first = self.group_tasks[group]
-        task = self.tasks[first + below(word(task_key, -1), self.group_tasks[group + 1] - first)]
+        group, task = self.part * self.n_topics + topic, self.task(topic, task_key)
         if self.is_live:
             return call_python(self.live, expert, task), 0.0
         cell = self.cell(task, topic, expert)

@@ -1,11 +1,13 @@
 """The true worth of each referral, from which regret and the oracles follow.
 
-With r the expected reward of asking expert j, and f its chance of failing, both given that the chain so far has failed:
+With r the expected reward of asking expert j, and f the chance that its answer is rejected, both given that all the
+chain's answers so far were:
 
     worth(chain, j) = r − p + f · best(chain + j)   while budget is left and j has anyone to ask, else r
     best(chain)     = the highest worth among the holder's neighbours who are offered, free and not on the chain
 
-A failed answer may still earn something, if it falls short of `solved_at`. That part of r is p: the next answer replaces it.
+A rejected answer may still be worth something: it may just fall short of `solved_at`, or the checker may be wrong. That
+part of r is p, and the next answer replaces it. With `can_stop` the holder is its own neighbour, worth what its answer is.
 """
 
 import numpy as np
@@ -32,12 +34,13 @@ class Lookahead(Struct):
         self.chain = np.zeros(budget, np.int64)
         self.used = np.zeros(len(links), np.int32)  # one past each seat's last filled slot
         n_topics = outcomes.expertise.shape[1]
-        self.direct = budget == 2 and not outcomes.recorded
-        self.first_worth = np.zeros((0 if self.direct else len(links) - first_seat, n_topics, links.shape[1]))
+        self.direct = budget == 2 and not (outcomes.recorded or config.can_stop)
+        n_tabulated = 0 if self.direct or outcomes.by_task else len(links) - first_seat
+        self.first_worth = np.zeros((n_tabulated, n_topics, links.shape[1]))
         self.first_best = np.zeros((len(links), n_topics))
         self.first_slot = np.zeros((len(links), n_topics), np.int32)
         self.overall = np.zeros(0 if outcomes.recorded else len(outcomes.expertise))
-        ranks = not outcomes.recorded and (budget > 2 or capacity.limited)
+        ranks = not (outcomes.recorded or config.can_stop) and (budget > 2 or capacity.limited)
         self.favourites = np.zeros((len(links) * ranks, n_topics, _FAVOURITES), np.int32)
         """Where failures are independent: each seat's best few slots for a last referral, then −1."""
         states = len(links) * n_topics * 16 ** max(budget - 3 + outcomes.recorded, 0)
@@ -60,11 +63,11 @@ class Lookahead(Struct):
         for topic in range(self.first_best.shape[1]):
             for seat in range(len(self.favourites)):
                 self.rank(seat, topic)
-            for seat in range(self.first_seat, len(self.links)):
+            for seat in range(self.first_seat, 0 if self.outcomes.by_task else len(self.links)):
                 self.chain[0] = seat
                 best, found = -np.inf, 0
                 for slot in range(self.used[seat]):
-                    if self.links[seat, slot] >= 0 and self.outcomes.is_offered(self.links[seat, slot], topic):
+                    if self.may_ask(0, topic, self.links[seat, slot], False):
                         worth = self.look_ahead(0, topic, self.links[seat, slot], False)
                         if not self.direct:
                             self.first_worth[seat - self.first_seat, topic, slot] = worth
@@ -109,18 +112,20 @@ class Lookahead(Struct):
 
     def is_tabulated(self, hop: int, topic: int) -> bool:
         """Whether the survey's best choice stands, whatever the loads."""
-        if hop > 0 or not self.capacity.limited:
-            return hop == 0
+        if hop > 0 or self.outcomes.by_task or not self.capacity.limited:
+            return hop == 0 and not self.outcomes.by_task
         holder = self.chain[0]
         return self.budget == 2 and self.capacity.is_free(self.links[holder, self.first_slot[holder, topic]])
 
     def worth(self, hop: int, topic: int, slot: int, loaded: bool) -> float:
         holder = self.chain[hop]
-        if hop == 0 and not self.direct and not (loaded and self.budget > 2):
+        if hop == 0 and len(self.first_worth) and not (loaded and self.budget > 2):
             return self.first_worth[holder - self.first_seat, topic, slot]
         return self.look_ahead(hop, topic, self.links[holder, slot], loaded)
 
     def look_ahead(self, hop: int, topic: int, expert: int, loaded: bool) -> float:
+        if self.stops(hop, expert):
+            return self.outcomes.kept(self.chain, hop, topic)
         reward, miss, partial = self.outcomes.prospect(self.chain, hop, topic, expert)
         if hop + 2 == self.budget or miss == 0.0:
             return reward
@@ -140,12 +145,24 @@ class Lookahead(Struct):
                     return self.outcomes.chance(holder, expert, topic)
         if loaded:
             return self.search(hop, topic, True)
-        name = chain_key(self.chain, hop + 1, topic, self.outcomes.version)
+        name = chain_key(self.chain, hop + 1, self.outcomes.situation(topic), self.outcomes.version)
         place = name & (len(self.memo_names) - 1)
         if self.memo_names[place] != name:
             value = self.search(hop, topic, False)
             self.memo_names[place], self.memo_values[place] = name, value
         return self.memo_values[place]
+
+    def stops(self, hop: int, expert: int) -> bool:
+        """Whether this is the holder, to whom a referral keeps the present answer."""
+        return self.outcomes.can_stop and expert == self.chain[hop]
+
+    def may_ask(self, hop: int, topic: int, expert: int, loaded: bool) -> bool:
+        """Whether the holder may refer to the expert in one of its slots."""
+        if self.stops(hop, expert):
+            return hop > 0 or self.outcomes.tries_first
+        if expert < 0 or self.is_on_chain(expert, hop) or (loaded and not self.capacity.is_free(expert)):
+            return False
+        return self.outcomes.is_offered(expert, topic)
 
     def is_on_chain(self, expert: int, hop: int) -> bool:
         """Whether one of the holder's neighbours has had the task. A chain has at most two before its holder."""
@@ -155,13 +172,12 @@ class Lookahead(Struct):
     def search(self, hop: int, topic: int, loaded: bool) -> float:
         """best(chain). Where asking can be worse than not, an unloaded value is no bound, so none is pruned."""
         chain, links = self.chain, self.links[self.chain[hop]]
-        prunes = loaded and hop + 2 < self.budget and self.outcomes.cost_weight + self.outcomes.solved_above == 0.0
+        prunes = loaded and hop + 2 < self.budget and not (self.outcomes.cost_weight or self.outcomes.keeps_answers)
         best, found = -np.inf, 0
         for slot in range(self.used[chain[hop]]):
-            expert = links[slot]
-            if expert < 0 or self.is_on_chain(expert, hop) or (loaded and not self.capacity.is_free(expert)):
+            if not self.may_ask(hop, topic, links[slot], loaded):
                 continue
-            if not self.outcomes.is_offered(expert, topic) or (prunes and self.worth(hop, topic, slot, False) <= best):
+            if prunes and self.worth(hop, topic, slot, False) <= best:
                 continue
             worth = self.worth(hop, topic, slot, loaded)
             best, found = (worth, slot) if worth > best else (best, found)

@@ -44,6 +44,8 @@ def _headlines(simulation: ReferralSimulation) -> tuple[str, str]:
         return now, "No referral yet"
     if public.invalid:
         return now, f"Last referral: {names[public.referrer]} chose a slot that was not available"
+    if public.referred == public.referrer:
+        return now, f"Last decision: {names[public.referrer]} kept its own answer"
     result = "solved" if _was_solved(simulation) else "failed"
     return now, f"Last referral: {names[public.referrer]} → {names[public.referred]}, {result}"
 
@@ -54,6 +56,7 @@ def describe(simulation: ReferralSimulation) -> str:
     lines = [*_headlines(simulation), "slot  asked  mean  expert"]
     for slot, expert, count, mean in _options(simulation):
         unavailable = "" if public.options()[0][slot] else "  (unavailable)"
+        unavailable += "  (keep its own answer)" * (expert == public.expert)
         lines.append(f"{slot:4} {count:6}  {f'{mean:.2f}' if count else '   -'}  {names[expert]}{unavailable}")
     return "\n".join(lines) + "\n"
 

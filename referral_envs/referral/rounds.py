@@ -28,10 +28,11 @@ _OWN = ("acting", "task", "topic", "hop", "invalid", "action_mask")
 class RoundsState(NetworkState):
     """The fields named in `info` are described in docs/interfaces.md."""
 
-    info = (*_OWN, "team_reward", "credits", "outcomes", "tasks")
-
     def __init__(self, config: ReferralConfig, length: int) -> None:
         super().__init__(config, length)
+        self.own = _OWN + ("features",) * (config.n_features > 0)
+        self.info = (*self.own, "team_reward", "credits", "outcomes", "tasks")
+        self.features = np.zeros((config.n_seats, config.n_features), np.float32)
         self.acting, self.invalid = self.active, np.zeros(config.n_seats, np.bool_)
         self.task, self.topic, self.hop = np.full((3, config.n_seats), -1, np.int64)
         self.action_mask = np.zeros(self.links.shape, np.int8)
@@ -40,8 +41,8 @@ class RoundsState(NetworkState):
         self.credits, self.outcomes, self.tasks = np.full((most, 4), -1, np.int64), np.zeros(most), np.full(most, -1)
 
     def turn(self, mover: int) -> Turn:
-        mask = self.action_mask[mover]
-        return self.decision(int(self.task[mover]), mover, int(self.topic[mover]), mask, self.count_options(mask))
+        mask, task, topic = self.action_mask[mover], int(self.task[mover]), int(self.topic[mover])
+        return self.decision(task, mover, topic, mask, self.count_options(mask), self.features[mover])
 
     def tell(self, agent: CompiledAgent) -> None:
         for row in range(len(self.credits)):
@@ -61,6 +62,7 @@ class RoundsState(NetworkState):
 
     def by_seat(self, info: Info) -> list[Info]:
         _, tasks, topics, hops, invalid, masks = (info.pop(name) for name in _OWN)
+        features = info.pop("features", ())
         idle = {"acting": False, "task": -1, "topic": -1, "hop": -1, "invalid": False, "action_mask": None}
         idle |= shared(info)
         acting, infos = idle | {"acting": True, "hop": 0}, []
@@ -76,10 +78,12 @@ class RoundsState(NetworkState):
             infos[seat]["hop"] = hops.item(seat)
         for seat in invalid.nonzero()[0].tolist():
             infos[seat]["invalid"] = True
+        for own, row in zip(infos, features, strict=False):
+            own["features"] = row
         return infos
 
     def joined(self, infos: Sequence[Info]) -> Info:
-        return infos[0] | {name: np.array([info[name] for info in infos]) for name in _OWN}
+        return infos[0] | {name: np.array([info[name] for info in infos]) for name in self.own}
 
 
 class _RulesInRounds(ReferralSimulation):
@@ -101,6 +105,7 @@ class Rounds(Simulation):
         shown, k = self.rules.public, config.n_experts
         public.links, public.renewed, public.replaced = shown.links, shown.renewed, shown.replaced
         self.first_task, self.hops, self.so_far = 0, np.full(k, CLOSED, np.int64), np.zeros(k)
+        self.answers = np.zeros(k)
         self.chains, self.slots = np.zeros((2, k, config.budget), np.int64)
         self.held, self.referred = np.full((2, config.n_seats), CLOSED, np.int64)
         """The row of the task that each seat must refer now, and whom it has just referred to."""
@@ -128,14 +133,14 @@ class Rounds(Simulation):
                 self.reward += rules.reward
                 self.slots[row, hop], self.so_far[row] = self.actions[seat], rules.public.outcome
                 self.chains[row, hop + 1] = self.referred[seat] = rules.public.referred
-                self.hops[row], public.invalid[seat] = hop + 1, rules.public.invalid
+                self.hops[row], public.invalid[seat], self.answers[row] = hop + 1, rules.public.invalid, rules.answer
                 if closed:
                     self.close_chain(row)
-        for expert in self.referred:
-            if expert >= 0:
+        for seat, expert in enumerate(self.referred):
+            if expert >= 0 and expert != seat:
                 rules.capacity.receive(expert)
-        public.team_reward = self.reward
         self.next_tasks()
+        public.team_reward = self.reward
 
     def next_tasks(self) -> None:
         """Find each seat's task for the next step, starting new rounds until someone has one."""
@@ -144,11 +149,13 @@ class Rounds(Simulation):
             self.first_task = arrivals.arrived
             if not rules.pause():
                 rules.close(rules.public.expert)
-            while not rules.done and arrivals.arrived < self.first_task + len(self.hops):
-                task = arrivals.next_unsolved(self.first_task + len(self.hops))
+            stop = min(self.first_task + len(self.hops), rules.due)
+            while not rules.done and arrivals.arrived < stop:
+                task = arrivals.next_unsolved(stop)
                 if task >= 0:
                     row = task - self.first_task
                     self.hops[row], self.chains[row, 0] = 0, arrivals.draw(task)[0]
+                    self.so_far[row], self.answers[row] = 0.0, arrivals.first_answer(task)
         self.public.news, self.done, self.finished = rules.public.news, rules.done, rules.done
 
     def assign(self) -> bool:
@@ -159,13 +166,20 @@ class Rounds(Simulation):
                 if self.take(row):
                     self.held[self.chains[row, hop]], anyone = row, True
                 else:  # everyone whom it could ask has become overloaded while it waited
+                    standing = self.rules.unseal() * (hop > 0)
+                    self.so_far[row] += standing
+                    self.reward += standing
                     self.close_chain(row)
         return anyone
 
     def take(self, row: int) -> bool:
         """Put a parked task before the rules, and return whether its holder has anyone to refer to."""
         rules, hop = self.rules, self.hops[row]
-        rules.public.task, rules.public.outcome = self.first_task + row, self.so_far[row]
+        rules.public.task, rules.public.outcome, rules.answer = (
+            self.first_task + row,
+            self.so_far[row],
+            self.answers[row],
+        )
         _, rules.public.topic, rules.luck = rules.arrivals.draw(rules.public.task)
         for place in range(hop):
             rules.chain[place] = rules.public.referrers[place] = self.chains[row, place]
@@ -192,7 +206,7 @@ class Rounds(Simulation):
         public, shown, row = self.public, self.rules.public, self.held[mover]
         if row == CLOSED:
             out[:] = 0.0
-            out[-2] = public.time_left(self.first_task)
+            out[4 * self.n_actions] = public.time_left(self.first_task)
         else:
             self.take(row)
             self.rules.observe(0, out)
@@ -201,6 +215,8 @@ class Rounds(Simulation):
         public.task[mover], public.topic[mover], public.hop[mover] = decision
         for slot in range(len(mask)):
             public.action_mask[mover, slot] = mask[slot]
+        for place in range(len(shown.features)):
+            public.features[mover, place] = 0.0 if row == CLOSED else shown.features[place]
         if row == CLOSED and shown.links[mover, 0] < 0:
             public.action_mask[mover, 0] = 1
 

@@ -22,6 +22,7 @@ class ExpertSeat(Seat):
         super().__init__(simulation, teammates, seat)
         self.public = ReferralState(simulation.config, simulation.run.length)
         self.public.links, self.public.action_mask = simulation.public.links, simulation.public.action_mask
+        self.public.features = simulation.public.features
         if not teammates.observes:
             simulation.observer.only = seat
 

@@ -13,8 +13,9 @@ from referral_envs.referral.config import ReferralConfig
 from referral_envs.referral.observation import Observer
 from referral_envs.referral.problem import ReferralProblem
 from referral_envs.referral.public import ReferralState
-from referral_envs.referral.rules import WINDOW, Referrals
+from referral_envs.referral.rules import Referrals
 from referral_envs.referral.tables import RecordedConfig
+from referral_envs.routing.gap import par10
 from referral_envs.toolkit import prefetch, separate
 
 HOLDOUT_TASKS = 20_000
@@ -37,7 +38,7 @@ class ReferralSimulation(Referrals):
     def __init__(self, config: ReferralConfig, run: Run, public: ReferralState) -> None:
         super().__init__(config, run, public)
         self.n_experts, self.observer, self.allowed = config.n_experts, Observer(config), public.action_mask.copy()
-        self.adviser = Adviser.of(config, run.instance, public.links, self.outcomes)
+        self.adviser = Adviser.of(config, run.instance, public.links[:, : config.max_neighbours], self.outcomes)
         deciders = (1 if config.router else config.n_experts) * config.has_routes
         self.routes = np.zeros((deciders, config.n_topics, config.n_actions), np.int16)
         """While probing: how often each seat chose each slot for each topic."""
@@ -87,8 +88,10 @@ class ReferralSimulation(Referrals):
         for slot in range(ahead.used[public.expert]):
             if self.allowed[slot] and public.options()[0][slot]:
                 expert = public.links[public.expert, slot]
-                if criterion == BEST:
+                if criterion == BEST or (criterion == MYOPIC and ahead.stops(public.hop, expert)):
                     worth = ahead.worth(public.hop, public.topic, slot, self.capacity.limited)
+                elif ahead.stops(public.hop, expert):
+                    continue
                 elif self.outcomes.recorded and criterion != MYOPIC:
                     kind = FAILED if public.hop > 0 or self.outcomes.tries_first else UNTRIED
                     kind = SINGLE if criterion == OVERALL else kind
@@ -105,16 +108,19 @@ class ReferralSimulation(Referrals):
         expertise, shift = self.network.expertise.copy(), self.outcomes.shift
         if shift.size:
             expertise = expertise * (1 - np.abs(shift)) + np.maximum(shift, 0)
-        links = self.public.links.copy()
+        links = self.public.links[:, : self.config.max_neighbours].copy()
         return ReferralProblem(expertise, links, self.config.expert_names, self.config.topic_names)
 
     def curves(self) -> dict[str, np.ndarray]:
-        at = np.array(self.run.checkpoints)
-        at = at[at * self.n_experts <= self.metrics.marks[self.metrics.reached - 1]]
-        start = np.maximum(at - WINDOW, 0)
-        totals = self.metrics.at(at * self.n_experts)
-        recent = (totals - self.metrics.at(start * self.n_experts)) / ((at - start) * self.n_experts)[:, None]
-        curves = {"at": at, "regret": totals[:, REGRET], **self._per_task(recent.T)}
+        at, pace = np.array(self.run.checkpoints), self.config.pace
+        at = at[at * pace <= self.metrics.marks[self.metrics.reached - 1]]
+        start, totals = np.maximum(at - self.config.window, 0), self.metrics.at(at * pace)
+        recent = ((totals - self.metrics.at(start * pace)) / ((at - start) * pace)[:, None]).T
+        curves = {"at": at, "regret": totals[:, REGRET], **self._per_task(recent)}
+        if isinstance(self.config, RecordedConfig) and (gap := self.config.gap):
+            value = gap.value(recent[QUALITY], 1 - recent[SOLVED], recent[COST])
+            closed = gap.closed(value, self.outcomes.records.order[: self.run.length], at)
+            curves |= {} if closed is None else {"gap_closed": closed}
         return curves | {"decisions": totals[:, DECISIONS], "invalid": totals[:, INVALID]}
 
     def _per_task(self, means: np.ndarray) -> dict[str, Any]:
@@ -124,6 +130,8 @@ class ReferralSimulation(Referrals):
             return {"accuracy": means[SOLVED], "reward": means[SOLVED]}
         found = {"accuracy": means[SOLVED]} if config.has_accuracy else {}
         found["reward"] = config.results.in_units(means[QUALITY])
+        if config.has_par10:
+            found["par10"] = config.results.cutoff * par10(means[QUALITY], 1 - means[SOLVED])
         if config.has_costs:
             found["cost"] = means[COST]
         if config.cost_weight:
@@ -151,7 +159,7 @@ class ReferralSimulation(Referrals):
     def next_test(self) -> bool:
         records, totals = self.outcomes.records, self.metrics.totals
         if self.arrivals.stage == LEARNING:
-            self._learned = self.received, totals.copy()
+            self._learned, records.in_order = (self.received, totals.copy()), False
             if len(records.held_topics):
                 records.part = 1
                 return self._test(HOLDOUT, HOLDOUT_TASKS)

@@ -1,8 +1,8 @@
-"""The keywords of `ReferralTable-v0` and `ReferralSAT-v0`, whose experts answer as a table recorded."""
+"""What the envs whose experts answer as a table recorded have in common. `datasets.py` has each one's keywords."""
 
 import dataclasses
 import functools
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from referral_envs.core.errors import InputError
 from referral_envs.core.settings import Within
 from referral_envs.referral import about
 from referral_envs.referral.config import ReferralConfig
+from referral_envs.routing.gap import Gap
 from referral_envs.routing.logs import levelled
 from referral_envs.routing.means import rewards
 from referral_envs.routing.sample import Sample
@@ -19,16 +20,17 @@ from referral_envs.toolkit import key, words
 if TYPE_CHECKING:  # the readers load pandas and networkx, which generated networks should not wait for
     from referral_envs.experts.table import ResultTable
 
+Holdout = Annotated[float, Within(0, 0.9)]
 MAX_PLANNING = 2 * 10**11
 """The most table cells that the oracle may have to add up to plan one network."""
-_READING = ("columns", "cutoff", "topic_pattern", "reward_range", "truth", "topic_weights", "solved_at", "assignment")
 
 
 class RecordedConfig(ReferralConfig):
     """What the two have in common. A subclass calls `use` with its table."""
 
-    holdout: Annotated[float, Within(0, 0.9)] = 0.3
+    holdout: Holdout = 0.3
     cost_weight: Annotated[float, Within(0, 1e12)] = 0.0
+    once: bool | None = None
 
     is_recorded = True
 
@@ -47,7 +49,10 @@ class RecordedConfig(ReferralConfig):
         self.reward_unit = abs(table.span)
         """What a step's reward of 1 is worth in the user's units."""
         self.dearest = 0.0 if table.cost is None else float(table.cost.max()) / self.reward_unit
-        self.is_cascade = self.budget > 2 or not (self.router or self.always_refer)
+        self.n_features = 0 if table.features is None else table.features.values.shape[1]
+        self.sample = _charged(table)
+        """The table as it is replayed."""
+        self._set_pass(table)
         if self.graph is not None:
             self.known_links = named_links(self.graph, self.graph_columns, table.experts)
         elif self.router and self.budget == 2:
@@ -57,18 +62,58 @@ class RecordedConfig(ReferralConfig):
         self.known_expertise = np.zeros((0, 0))
         self.settle()
         self._check_planning(len(table.reward))
-        sample, answers = table.sample, table.sample.answers
+        sample, answers = self.sample, self.sample.answers
         self.known_expertise = np.ascontiguousarray((rewards(sample) * sample.offered).T)
         rules = [answers.solved_above, *table.reward_range, table.has_accuracy, sample.shared]
-        rows = answers.task, answers.expert, answers.reward, answers.cost, answers.weight, sample.task_group
+        rows: tuple[Any, ...] = (
+            answers.task,
+            answers.expert,
+            answers.reward,
+            answers.cost,
+            answers.weight,
+            sample.task_group,
+        )
+        rows += (table.features and table.features.values, np.array([self.holdout]) if self.once else None)
         self.content = (sample.correction, np.array(rules), sample.topic_weights, *(x for x in rows if x is not None))
         """All of the table that a run depends on, where a task's digest finds it."""
+
+    def _set_pass(self, table: "ResultTable") -> None:
+        """Settle `once`, and the defaults that follow from it."""
+        self.in_one_pass = self.once = bool(self.n_features) if self.once is None else self.once
+        if (self.once or self.n_features) and not table.sample.shared:
+            raise InputError(
+                f"{'features need' if self.n_features else 'once needs'} a table in which the experts met the same, named "
+                "tasks: this one does not show how the others would have done on each. `referral-envs route` takes a log"
+            )
+        if self.once:
+            if table.weighting != "tasks":
+                raise InputError("with once every task arrives one time, so topic_weights cannot apply: set once=false")
+            self.holdout = self.holdout if "holdout" in self.given else 0.0
+            self.horizon = min(self.split()[1], self.horizon if "horizon" in self.given else 10**9)
+            self.time_unit = "tasks"
+
+    def how_to_lengthen(self) -> str:
+        whole = self.once and self.horizon == self.split()[1]
+        return "each arrives once, unless once=false" if whole else super().how_to_lengthen()
+
+    @property
+    def has_par10(self) -> bool:
+        """Whether a pass over run times gives each task one try, so that the field's measure applies."""
+        replayed = self.in_one_pass and self.n_tries == 1 and self.live_answer is None
+        return replayed and self.results.timed and self.results.solved_at is None
+
+    @functools.cached_property
+    def gap(self) -> Gap | None:
+        """What routing could gain, where a router's one try at each task can be set beside every expert's."""
+        as_recorded = self.in_one_pass and not (self.drift or self.epsilon or self.live_answer)
+        if not (as_recorded and self.router and self.n_tries == 1):
+            return None
+        return Gap.of(self.results.sample, self.cost_weight / self.reward_unit, self.has_par10)
 
     def _check_planning(self, n_rows: int) -> None:
         check_memory(*self.footprint())
         degree = 16 if self.known_links is None else np.count_nonzero(self.known_links >= 0) / self.n_experts
-        first_tries = not (self.always_refer or self.router)
-        chains = self.n_experts * degree ** (self.budget - 3 + first_tries) if self.budget + first_tries > 2 else 1
+        chains = self.n_experts * degree ** (self.n_tries - 2) if self.n_tries > 1 else 1
         if chains * (n_rows + self.n_experts * self.n_topics) > MAX_PLANNING:
             raise InputError(
                 f"the oracle cannot plan for budget {self.budget} over {n_rows:,} rows and {degree:.0f} links an expert: "
@@ -82,7 +127,7 @@ class RecordedConfig(ReferralConfig):
 
     def n_cached_chains(self) -> int:
         degree = 16 if self.known_links is None else max(self.known_links.shape[1], 1)
-        conditions = self.budget - 1 - (self.always_refer or self.router)
+        conditions = self.n_tries - 1
         chains = self.n_topics * (1 + (self.n_experts * degree ** (conditions - 1) if conditions else 0))
         return 1 << max(4, min(4 * chains, 2**14, 2**24 // (32 * self.n_experts)).bit_length() - 1)
 
@@ -94,7 +139,7 @@ class RecordedConfig(ReferralConfig):
             order = np.lexsort((words(key("holdout", instance), len(strata)), strata))
             strata = strata[order]
             held[order] = np.arange(len(strata)) - np.searchsorted(strata, strata) < quota[strata]
-        sample = self.results.sample.split(held)
+        sample = self.sample.split(held)
         return levelled(sample) if held.any() else sample
 
     def split(self) -> tuple[int, int]:
@@ -107,70 +152,23 @@ class RecordedConfig(ReferralConfig):
 
         A stratum is a topic or, where experts share no tasks, the tasks that one expert got on it.
         """
-        sample = self.results.sample
+        sample = self.sample
         strata = sample.task_group if sample.shared else sample.cell_pair[sample.answers.task_cells[:-1]]
         sizes = np.bincount(strata)
         return strata, np.clip(np.floor(self.holdout * sizes + 0.5), self.holdout > 0, np.maximum(sizes - 1, 0))
 
     def about(self) -> dict[str, Any]:
-        return about.advised(self, self.results) if self.has_routes else {}
+        return (about.advised(self, self.results) if self.has_routes else {}) | about.ends(self.gap, self.results)
 
     def params(self) -> dict[str, Any]:
-        return super().params() | {"n_experts": self.n_experts, "n_topics": self.n_topics}
+        names = self.results.features.encoder.names if self.results.features else []
+        return super().params() | {"n_experts": self.n_experts, "n_topics": self.n_topics, "feature_names": names}
 
 
-class TableConfig(RecordedConfig):
-    """`ReferralTable-v0`: the user's own results."""
-
-    private = (*ReferralConfig.private, "table", "columns", "cutoff", "topic_pattern", "truth", "topic_weights")
-
-    table: Any = None
-    columns: Any = None
-    cutoff: Annotated[float, Within(0, 1e300, above=True)] | None = None
-    topic_pattern: str | None = None
-    reward_range: Any = None
-    truth: Any = None
-    topic_weights: Any = "tasks"
-    solved_at: float | None = None
-    assignment: Literal["random"] | None = None
-
-    def prepare(self) -> None:
-        from referral_envs.experts.table import read_table
-
-        if self.table is None:
-            raise InputError("this env needs the keyword table: a file, a DataFrame or an ASlib scenario folder")
-        self.use(read_table(self.table, **{name: getattr(self, name) for name in _READING}), True)
-        if self.reward_range is not None:
-            self.reward_range = list(self.results.reward_range)
-
-    def about(self) -> dict[str, Any]:
-        return about.described(self, self.results)
-
-
-class SatConfig(RecordedConfig):
-    """`ReferralSAT-v0`: local-search SAT solvers, replayed from their measured table or run `live`."""
-
-    private = (*ReferralConfig.private, "cutoff")
-
-    always_refer: bool = True
-    holdout: Annotated[float, Within(0, 0.9)] = 0.0
-    live: bool = False
-    cutoff: Annotated[float, Within(0, 1e15, above=True)] | None = None
-    unit: Literal["seconds", "work"] = "seconds"
-
-    def prepare(self) -> None:
-        from referral_envs.experts.sat import TABLE
-        from referral_envs.experts.table import read_table
-
-        if not self.live and (self.cutoff is not None or self.unit != "seconds"):
-            raise InputError("cutoff and unit apply to live runs only: set live=True too")
-        self.use(dataclasses.replace(read_table(TABLE), timed=True), False)
-        if self.live:
-            from referral_envs.experts.sat.live import LiveSolvers
-
-            self.solvers = LiveSolvers(self.cutoff, self.unit)
-            self.live_answer, self.nondeterministic = self._solve, self.unit == "seconds"
-
-    def _solve(self, expert: int, task: int) -> float:
-        table = self.results
-        return self.solvers.reward(table.experts[expert], table.topics[table.task_topic[task]], table.tasks[task])
+def _charged(table: "ResultTable") -> Sample:
+    """The table's sample, with the time that a task's features take added to each run of it."""
+    sample = table.sample
+    if table.features is None or table.features.seconds is None or table.cutoff is None:
+        return sample
+    reward = np.maximum(table.reward - table.features.seconds[table.task] / table.cutoff, 0)
+    return dataclasses.replace(sample, answers=dataclasses.replace(sample.answers, reward=reward))

@@ -50,7 +50,7 @@ class ExpertTeam(Team):
             }
             self.learners[seat].observe(seen, outcome, feedback)
             for listener in self._links[seat].tolist() if self.sharing == "linked" else ():
-                if listener >= 0:
+                if listener not in (-1, seat):
                     told = self._with_news(dict(feedback), listener)
                     self.learners[listener].observe(np.zeros_like(seen), outcome, told)
         if info["closed"]:

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-_PERCENT = ("accuracy", "holdout_accuracy", "optimal_share")
-_LEADING = ("holdout_net", "holdout_reward", "holdout_accuracy", "holdout_cost")
+_PERCENT = ("accuracy", "holdout_accuracy", "optimal_share", "gap_closed")
+_LEADING = ("holdout_net", "holdout_reward", "holdout_accuracy", "holdout_par10", "holdout_cost")
 
 
 def number(metric: str, value: float) -> str:

@@ -32,6 +32,7 @@ _LABELS = {
     "regret": "collective regret",
     "reward": "mean reward",
     "cost": "cost per task",
+    "par10": "PAR10",
     "net": "mean reward, net of cost",
 }
 _UNITS = {"samples": "samples per expert"}
@@ -95,7 +96,7 @@ def label_metric(axes: Axes, metric: str, log: bool = False) -> None:
     if log:
         axes.set_yscale("log")
         axes.yaxis.set_minor_formatter(NullFormatter())
-    if metric in ("accuracy", "optimal_share"):
+    if metric in ("accuracy", "optimal_share", "gap_closed"):
         axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
     elif "regret" in metric:
         axes.yaxis.set_major_formatter(

@@ -4,9 +4,12 @@ from typing import Any
 
 from referral_envs._jit.lanes import where
 from referral_envs._jit.pointers import call_python, prefetch, read_only, split
+from referral_envs._jit.products import dot
 from referral_envs._jit.rows import fill
 from referral_envs._jit.struct import Callback, Struct, entry, separate
+from referral_envs.system.limits import check_memory
 from referral_envs.toolkit.draws import below, key, uniforms, unit, word, words
+from referral_envs.toolkit.pending import Pending
 from referral_envs.toolkit.ranking import Ranking, argmax, leaders
 from referral_envs.toolkit.search import as_index, find, rank
 from referral_envs.toolkit.stats import RewardStats
@@ -17,7 +20,7 @@ Values = Any
 """The annotation for a formula's operand or result: a number for each element."""
 
 __all__ = [
-    "Callback", "Ranking", "RewardStats", "Stream", "Struct", "TransitionCounts", "Values", "argmax", "as_index", "below",
-    "call_python", "entry", "fill", "find", "key", "leaders", "prefetch", "rank", "read_only", "separate",
-    "split", "uniforms", "unit", "where", "word", "words",
+    "Callback", "Pending", "Ranking", "RewardStats", "Stream", "Struct", "TransitionCounts", "Values", "argmax",
+    "as_index", "below", "call_python", "check_memory", "dot", "entry", "fill", "find", "key", "leaders", "prefetch", "rank",
+    "read_only", "separate", "split", "uniforms", "unit", "where", "word", "words",
 ]  # fmt: skip

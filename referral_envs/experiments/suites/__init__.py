@@ -137,13 +137,15 @@ def _task(table: Any, number: int, suite: dict[str, Any], folder: Path) -> tuple
 
 
 def _located(key: str, value: Any, folder: Path) -> Any:
-    """A keyword's value, with any file in it found from the suite's folder. `truth` may name a column instead."""
+    """A keyword's value, with any file in it found from the suite's folder. `truth` and `features` may name columns instead."""
     if key == "table" and isinstance(value, list):
         return [_located(key, each, folder) for each in value]
     if not isinstance(value, str):
         return value
     path = folder / Path(value).expanduser()
-    return str(path) if key in _FILE_KEYWORDS or (key == "truth" and path.is_file()) else value
+    if key == "embed":
+        return _beside(value, folder)
+    return str(path) if key in _FILE_KEYWORDS or (key in ("truth", "features") and path.exists()) else value
 
 
 def _beside(agent: str, folder: Path) -> str:

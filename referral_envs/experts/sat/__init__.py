@@ -8,6 +8,9 @@ from pathlib import Path
 TABLE = Path(__file__).parent / "data" / "table.csv.gz"
 """Every shipped solver's reward on every test instance: the columns are expert, topic, task and reward."""
 
+FEATURES = Path(__file__).parent / "data" / "features.csv.gz"
+"""The features of those instances: a row for each task."""
+
 SOLVERS = Path(__file__).parent / "data" / "solvers.json"
 """The parameters of the shipped solvers, by name."""
 

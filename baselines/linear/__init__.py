@@ -1,0 +1,1 @@
+"""Contextual bandits that fit a linear model to each expert."""

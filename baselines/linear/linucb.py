@@ -1,0 +1,17 @@
+"""LinUCB with disjoint models (Li, Chu, Langford and Schapire 2010)."""
+
+import numpy as np
+
+from baselines.linear.base import LinearAgent, Penalty, Prior, Width
+
+
+class LinUcb(LinearAgent):
+    """The highest θᵀx + α √(xᵀA⁻¹x)."""
+
+    name = "linucb"
+    alpha: Width = 0.3
+    penalty: Penalty = 2.0
+    prior: Prior = 0.6
+
+    def score(self, model: int) -> float:
+        return self.ridge.mean(model) + self.alpha * np.sqrt(self.ridge.variance(model))
