@@ -28,6 +28,7 @@ def small_table(seed=0, experts=5, topics=2, tasks=12):
     ]
 
 
+PROMPT_FEATURES = {"task": list(range(17_000)), "size": [task % 97 for task in range(17_000)]}
 _BY_FAMILY = {
     "referral": {"n_experts": 12, "n_topics": 3, "horizon": 20},
     "bandit": {"n_players": 3, "horizon": 40},
@@ -36,6 +37,7 @@ _BY_FAMILY = {
 SMALL = {entry.id: _BY_FAMILY[entry.family] for entry in CATALOG.values()} | {
     "ReferralTable-v0": {"table": small_table(), "solved_at": 0.001, "horizon": 30},
     "ReferralSAT-v0": {"horizon": 2},
+    "ReferralLLM-v0": {"dataset": "pareto", "solved_at": 0.9, "horizon": 120, "features": PROMPT_FEATURES},
 }
 IDS = list(CATALOG)
 MULTI_AGENT_IDS = [entry.id for entry in CATALOG.values() if not entry.one_seat]

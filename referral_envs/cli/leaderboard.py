@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 def leaderboard(
     context: typer.Context,
-    suite: Annotated[str, typer.Option(help="quick, full, or a TOML file of your own.")] = "quick",
+    suite: Annotated[
+        str, typer.Option(help="quick, full, a TOML file of your own, or a folder of ASlib scenarios.")
+    ] = "quick",
     agents: common.Agents = None,
     families: Annotated[
         list[str] | None,
@@ -57,7 +59,7 @@ def report(
 
 def _publish(results: "Results", folder: Path, as_json: bool) -> None:
     """Every file is written even if every agent has failed, so that none is left from an earlier command."""
-    from referral_envs.reports import report, tables
+    from referral_envs.reports import gaps, report, tables
     from referral_envs.system.files import write_text
 
     if as_json:
@@ -67,5 +69,7 @@ def _publish(results: "Results", folder: Path, as_json: bool) -> None:
         for board in results.standings:
             print_table(tables.leaderboard([board]).drop(columns="family"), board.name, ["sharing"])
         say(tables.LEGEND)
+        if not (closed := gaps.table(results)).empty:
+            print_table(closed, f"\n{gaps.TITLE}")
     texts = report.files(results)
     common.write_files(folder, {name: functools.partial(write_text, text=text) for name, text in texts.items()})

@@ -80,7 +80,7 @@ def leaderboard(
     progress: bool = True,
     timeout: float | None = None,
 ) -> Results:
-    """Play a suite ("quick", "full" or a TOML file) with its own agents and these.
+    """Play a suite ("quick", "full", a TOML file or a folder of ASlib scenarios) with its own agents and these.
 
     `families` keeps only the tasks of the named ones, such as "referral". The other arguments are as for `evaluate`.
     """
@@ -95,7 +95,7 @@ def leaderboard(
 def default_agents(task: Task) -> list[str]:
     """The papers' best agent, between the floor and the bound."""
     usual = [name for name in (task.info.reference, "random", "oracle") if name in names_for(task.info.family)]
-    return with_advice(task, usual)
+    return with_advice(task, ["adaptive-agg", "linucb"] * (task.config.n_features > 0) + usual)
 
 
 def with_advice(task: Task, names: list[str]) -> list[str]:

@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from referral_envs.evaluation import routes
+from referral_envs.evaluation import ranking, routes
 from referral_envs.evaluation.frames import Frames, PathLike
-from referral_envs.evaluation.ranking import gaps
-from referral_envs.reports import advice, metrics, tables
+from referral_envs.reports import advice, gaps, metrics, tables
 from referral_envs.system.files import write_text
 
 if TYPE_CHECKING:
@@ -32,6 +31,10 @@ class Results(Frames):
         """Each expert's corrected mean over a table, with its 95% interval, its rows and its cost."""
         return routes.experts(self)
 
+    def gaps(self) -> pd.DataFrame:
+        """Where a router makes one pass over a table: each agent's share of the gap closed, and the gap's two ends."""
+        return gaps.rows(self)
+
     def plot_routes(self, agent: str | None = None, path: PathLike | None = None) -> "Figure":
         """`routes` as a picture: the named agent's, or else a table's advice, or else the best learner's."""
         from referral_envs.reports import plots
@@ -47,7 +50,7 @@ class Results(Frames):
         """What a reader wants first, as text: the leaderboard if there are several tasks, else the summary."""
         if len({entry.task.name for entry in self.all_entries}) > 1:
             return tables.leaderboard(self.standings)
-        stopped = [{"agent": entry.agent, "note": gaps([entry])} for entry in self.unfinished]
+        stopped = [{"agent": entry.agent, "note": ranking.gaps([entry])} for entry in self.unfinished]
         table = metrics.summary(self.summary())
         return pd.concat([table, pd.DataFrame(stopped)], ignore_index=True).fillna("") if stopped else table
 

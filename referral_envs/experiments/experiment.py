@@ -115,6 +115,7 @@ class Sweep:
     """A metric's final value against what the cases vary, with a line for each agent.
 
     `cases` gives each case's place on the axis. With `per_x`, the metric is divided by that, as for regret per player.
+    Each agent's value in the case `level` is drawn as a dotted line.
     """
 
     title: str
@@ -124,11 +125,18 @@ class Sweep:
     agents: Sequence[str] | None = None
     per_x: bool = False
     log: bool = False
+    level: str | None = None
 
     def draw(self, axes: "Axes", results: Frames) -> None:
         from referral_envs.reports import plots
 
         shown, looks, lines = results.select(self.cases, self.agents), styles(results.entries), []
+        for entry in results.select(self.level, shown.agents).entries if self.level else ():
+            value, colour = entry.metric(self.metric).mean(), looks[entry.agent]["color"]
+            axes.axhline(value, color=colour, linestyle=":", linewidth=1)
+            axes.annotate(
+                self.level or "", (0.01, value), xycoords=("axes fraction", "data"), va="bottom", color=colour
+            )
         for agent in shown.agents:
             entries = sorted(shown.select(agent=agent).entries, key=lambda entry: self.cases[entry.task.name])
             x = [self.cases[entry.task.name] for entry in entries]

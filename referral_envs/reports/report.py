@@ -16,7 +16,7 @@ from referral_envs import catalog
 from referral_envs.evaluation import ranking, statistics
 from referral_envs.evaluation.frames import Frames
 from referral_envs.experiments.published import against_papers
-from referral_envs.reports import charts, looks, metrics, tables
+from referral_envs.reports import charts, gaps, looks, metrics, tables
 
 PAGE = "report.html"
 
@@ -37,6 +37,7 @@ def _data_files(results: Frames) -> dict[str, str]:
         "scores.csv": tables.csv(results.scores()),
         "pairs.csv": tables.csv(results.pairs()),
         "summary.csv": tables.csv(results.summary()),
+        "gaps.csv": tables.csv(gaps.rows(results)),
     }
 
 
@@ -57,6 +58,8 @@ def _page(results: Frames, title: str | None, data: dict[str, str]) -> str:
         .render(
             title=title or title_of(results),
             boards=[_board(board, styles) for board in results.standings],
+            gaps=gaps.table(results),
+            gaps_title=gaps.TITLE,
             papers=list(against_papers(results)),
             failures=results.failures,
             tasks=tasks.values(),

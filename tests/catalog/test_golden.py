@@ -25,6 +25,10 @@ HARD = {
 VARIANTS = {env_id: [{}] for env_id in IDS} | {
     "ReferralNet-v0": [{}, HARD | {"churn_share": 0.2, "churn_every": 5}],
     "ReferralTable-v0": [{}, HARD | {"router": True}],
+    "ReferralLLM-v0": [
+        {},
+        {"dataset": "mmlu-pro", "features": None, "budget": 3, "checker": [0.2, 0.1], "can_stop": True},
+    ],
     "MultiplayerBandit-v0": [
         {"active_share": 0.6},
         *({"layout": name} for name in ("uniform", "lower-bound", "opposed")),

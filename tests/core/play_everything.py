@@ -12,10 +12,12 @@ from referral_envs import evaluate
 from referral_envs.agents.registry import names_for
 
 HARD = {"budget": 3, "load_factor": 1.5, "churn_share": 0.2, "churn_every": 3, "drift": 0.1, "drift_every": 2}
+CHECKED = {"budget": 3, "checker": [0.1, 0.2], "can_stop": True, "horizon": 40}
 SETTINGS = [
     ("ReferralNet-v0", {"n_experts": 6, "n_topics": 2, "horizon": 25}, names_for("referral")),
     ("ReferralNet-v0", {"n_experts": 6, "horizon": 12, **HARD}, ["diel", "adaptive-agg,sharing=linked"]),
     ("ReferralTable-v0", SMALL["ReferralTable-v0"] | {"horizon": 8}, ["diel"]),
+    ("ReferralLLM-v0", SMALL["ReferralLLM-v0"] | CHECKED, ["linucb", "adaptive-agg", "oracle"]),
     ("MultiplayerBandit-v0", {"n_players": 3, "n_arms": 19, "horizon": 40}, names_for("bandit")),
     ("MultiplayerMDP-v0", {"n_players": 2, "horizon": 3}, names_for("mdp")),
 ]

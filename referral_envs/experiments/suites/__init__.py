@@ -42,7 +42,7 @@ class Suite:
 
     @classmethod
     def named(cls, name: str | os.PathLike[str], families: Sequence[str] = ()) -> "Suite":
-        """A built-in suite, or one from a file; all of it, or only the tasks of some families.
+        """A built-in suite, or one from a file or a folder of ASlib scenarios; all of it, or only the tasks of some families.
 
         Each multi-agent id that another package adds joins the built-in ones, with its default keywords.
         """
@@ -50,10 +50,11 @@ class Suite:
         for family in set(families) - set(known):
             raise unknown("family", family, known)
         path = Path(__file__).with_name(f"{name}.toml") if name in BUILT_IN else Path(name).expanduser()
-        if not path.is_file():
+        if not path.exists():
             raise InputError(f"there is no file {path}") if path.suffix else unknown("suite", str(name), BUILT_IN)
         try:
-            suite = _checked(tomllib.loads(path.read_text(encoding="utf-8-sig")), _SUITE_KEYS, "the suite")
+            suite = _scenarios(path) if path.is_dir() else tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            suite = _checked(suite, _SUITE_KEYS, "the suite")
             for family in set(suite.get("agents", ())) - set(known):
                 raise unknown("family under [agents]", family, known)
             added = [each.id for each in catalog.usable() if each.id not in catalog.BUILT_IN and not each.one_seat]
@@ -104,6 +105,25 @@ class Suite:
             if len(refused) == len(self.tasks):
                 raise refused[0]
         return work
+
+
+def _scenarios(folder: Path) -> dict[str, Any]:
+    """A router's one pass over each ASlib scenario in a folder, with its features if it has any."""
+    from referral_envs.experts.aslib import FEATURES, RUNS
+
+    folder = folder.resolve()
+    found = sorted(runs.parent for pattern in (RUNS, f"*/{RUNS}") for runs in folder.glob(pattern))
+    if not found:
+        raise InputError(f"the folder has no ASlib scenario, which is a folder with the file {RUNS}")
+    tasks = []
+    for each in found:
+        keywords = {"table": str(each), "router": True, "once": True, "features": (each / FEATURES).exists()}
+        tasks.append({"name": each.name, "env": "ReferralTable-v0", "keywords": keywords})
+    quick = tomllib.loads(Path(__file__).with_name("quick.toml").read_text(encoding="utf-8"))
+    agents = [
+        each for each in quick["agents"]["referral"] if "sharing=" not in each
+    ]  # a router has nobody to share with
+    return {"name": folder.name, "agents": {"referral": agents}, "tasks": tasks}
 
 
 def _checked(table: Any, keys: dict[str, type], what: str) -> dict[str, Any]:
