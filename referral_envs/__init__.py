@@ -17,11 +17,13 @@ if TYPE_CHECKING:
     from referral_envs.core.simulation import Simulation
     from referral_envs.evaluation.evaluate import evaluate, leaderboard
     from referral_envs.evaluation.results import Results
+    from referral_envs.serving.router import Choice, Router
+    from referral_envs.serving.study import Study
 
 __all__ = [
-    "Arms", "CompiledAgent", "Config", "Family", "Feedback", "IndexRule", "InputError", "Oracle", "PublicState",
-    "Results", "RoundState", "Run", "Simulation", "Spec", "Turn", "__version__", "evaluate", "leaderboard",
-    "make_agent", "register_family", "require",
+    "Arms", "Choice", "CompiledAgent", "Config", "Family", "Feedback", "IndexRule", "InputError", "Oracle", "PublicState",
+    "Results", "RoundState", "Router", "Run", "Simulation", "Spec", "Study", "Turn", "__version__", "evaluate",
+    "leaderboard", "make_agent", "register_family", "require",
 ]  # fmt: skip
 
 _LAZY = {  # these import Numba or pandas, which most uses of `gym.make` should not wait for at import
@@ -34,6 +36,8 @@ _LAZY = {  # these import Numba or pandas, which most uses of `gym.make` should 
     "core.simulation": ("Simulation",),
     "evaluation.evaluate": ("evaluate", "leaderboard"),
     "evaluation.results": ("Results",),
+    "serving.router": ("Choice", "Router"),
+    "serving.study": ("Study",),
 }
 
 

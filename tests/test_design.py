@@ -15,7 +15,7 @@ LAYERS = [
     {"core"},
     {"routing"},
     {"catalog", "experts"},
-    {"referral", "bandit", "mdp"},
+    {"referral", "bandit", "mdp", "serving"},
     {"agents"},
     {"interfaces", "wrappers"},
     {"evaluation"},

@@ -5,8 +5,9 @@ from typing import Literal
 import numpy as np
 
 from baselines.adaptive.base import AdaptiveAgg, Count, Mean, Optimism, Patience, Skew
-from baselines.adaptive.estimator import FULL, upper
+from baselines.adaptive.estimator import FULL
 from referral_envs import Feedback, Spec, Turn
+from referral_envs.routing.evidence import upper
 from referral_envs.toolkit import Values
 
 

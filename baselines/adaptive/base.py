@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-from baselines.adaptive.estimator import CANDIDATES, Crowd, Trust, kept, posterior, reach
+from baselines.adaptive.estimator import CANDIDATES, Crowd, Trust
 from referral_envs import CompiledAgent, Spec
 from referral_envs.core.settings import Search, Within
+from referral_envs.routing.evidence import kept, posterior, reach
 from referral_envs.toolkit import Values
 
 Optimism = Annotated[float, Within(0, 1e3), Search(0.2, 3, log=True)]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from baselines.adaptive.estimator import CANDIDATES, Trust, kept, likelihood
+from baselines.adaptive.estimator import CANDIDATES, Trust, likelihood
+from referral_envs.routing.evidence import kept
 from referral_envs.toolkit import Struct, Values, fill
 
 SCALE = 1 / 16

@@ -1,44 +1,18 @@
-"""How much is evidence from elsewhere worth? The estimator behind `adaptive-agg`.
+"""Learning how far other players' feedback applies: the ρ of `referral_envs.routing.evidence`.
 
-Let the means of two sources differ with a variance of ρ times that of one reward. Then n rewards from one tell as much
-about the other as n / (1 + nρ) of its own: ρ = 0 is pooling, and ρ = ∞ is learning alone. Nobody supplies ρ. Sixteen
-candidates each predict every outcome before it is counted, and Bayes' rule weighs them by how they did.
+Nobody supplies it. Sixteen candidates each predict every outcome before it is counted, and Bayes' rule weighs them by how
+they did.
 """
 
 import numpy as np
 
-from referral_envs.toolkit import Struct, Values, fill, rank, separate
+from referral_envs.routing.evidence import kept, posterior
+from referral_envs.toolkit import Struct, Values, fill, rank, separate, total
 
 CANDIDATES = np.array([0.0, *2.0 ** np.arange(-13, 2)], np.float32)
 """The values of ρ."""
 FULL = 2.0**22
 """A count stops here, while float32 still adds rewards to it well."""
-UNSURE = 0.08
-"""The sum of squares that `as_tosses` adds to that of the rewards, so that a few alike prove little."""
-
-
-def kept(n: Values, rho: Values) -> Values:
-    """B = 1 / (1 + nρ): the share of n rewards that counts elsewhere."""
-    return 1 / (1 + n * rho)
-
-
-def posterior(n: Values, s: Values, rho: Values, centre: Values, doubt: Values) -> tuple[Values, Values]:
-    """A player's mean, and 1 / its effective count, after n rewards that sum to s.
-
-    `centre` estimates the players' common mean, and `doubt` is 1 / the count behind it, this player's part included.
-    """
-    B = kept(n, rho)
-    return B * (centre + rho * s), B * (rho + B * doubt)
-
-
-def as_tosses(n: Values, s: Values, slack: Values) -> tuple[Values, Values]:
-    """The count and sum of the coin tosses that say as much as n rewards with the sum s and Σ r(1 − r) = `slack`.
-
-    Rewards between 0 and 1 vary less than tosses do, so each counts for more. Rewards of 0 and 1 count as they are.
-    """
-    spread = s * (n - s) / np.maximum(n, 1e-9)
-    weight = (spread + UNSURE) / (np.maximum(spread - slack, 0) + UNSURE)
-    return weight * n, weight * s
 
 
 def likelihood(mean: Values, reward: float) -> Values:
@@ -47,29 +21,6 @@ def likelihood(mean: Values, reward: float) -> Values:
     if (reward == 0.0) | (reward == 1.0):
         return np.log((1 - reward) + (2 * reward - 1) * mean)
     return reward * np.log(mean) + (1 - reward) * np.log(1 - mean)
-
-
-def reach(v: Values, stake: Values, optimism: float) -> Values:
-    """a = z²v, where v is 1 / the effective count, z² = `optimism` × ln(1 + stake), and the stake is decisions left × v."""
-    return optimism * v * np.log(1 + stake)
-
-
-def upper(mean: Values, variance: Values, a: Values, skew: float) -> Values:
-    """The index mean + z × sd, for a = z²v.
-
-    A reward's `variance` is moved to what it would be if the mean lay the share `skew` of the way to the index. So 1
-    gives Wilson's bound, and ⅔ is close to KL-UCB's.
-    """
-    bend, scale = skew * a * (0.5 - mean), 1 + skew * skew * a
-    return mean + (bend + np.sqrt(bend * bend + a * scale * np.maximum(variance, 0))) / scale
-
-
-def total(values: np.ndarray) -> float:
-    """A sum that rounds alike compiled and in Python."""
-    result = 0.0
-    for value in values:
-        result += np.float64(value)
-    return result
 
 
 def _recentred(own: Values, overall: Values, top: float) -> tuple[Values, Values]:

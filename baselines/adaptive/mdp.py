@@ -5,11 +5,12 @@ from typing import Annotated, Literal
 import numpy as np
 
 from baselines.adaptive.base import AdaptiveAgg, Count, Mean, Optimism, Patience, Skew, trust_in_others
-from baselines.adaptive.estimator import FULL, kept, upper
+from baselines.adaptive.estimator import FULL
 from baselines.mdp.model import Model
 from baselines.mdp.planner import Planner
 from referral_envs import Feedback, Spec, Turn
 from referral_envs.core.settings import Search, Within
+from referral_envs.routing.evidence import kept, upper
 from referral_envs.toolkit import Values, argmax, fill
 
 

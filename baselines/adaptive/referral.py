@@ -1,4 +1,4 @@
-"""`adaptive-agg` on referral networks. A row is a seat's options on a topic, and the crowd's arms are topics × experts."""
+"""`adaptive-agg` on referral networks and tables. It borrows across topics, similar tasks, other seats and time."""
 
 from typing import Literal
 
@@ -6,119 +6,148 @@ import numpy as np
 
 from baselines.adaptive.base import AdaptiveAgg, Count, Mean, Optimism, Patience, Skew, trust_in_others
 from baselines.adaptive.drift import Drift
-from baselines.adaptive.estimator import FULL, as_tosses, kept, likelihood, posterior, reach, total, upper
+from baselines.adaptive.estimator import FULL
+from baselines.adaptive.features import Similar
+from baselines.adaptive.hearsay import COUNT, HEARD, SLACK, SUM, count, judged, sums_of, with_hearsay
 from referral_envs import Feedback, Spec, Turn
-from referral_envs.toolkit import Values, fill, separate
+from referral_envs.routing.evidence import as_tosses, kept, posterior, reach, upper
+from referral_envs.routing.skills import OPTIMISM, PATIENCE, PRIOR_COUNT, PRIOR_MEAN, Skills, belief
+from referral_envs.toolkit import Values, argmax, fill, separate
 
-COUNT, SUM, SLACK, HEARD = range(4)
-"""What is kept of each option: n, Σ r and Σ r(1 − r), then from `HEARD` on the same three for what was overheard."""
 PERIOD = 10
-"""Evidence ages every so many samples per topic."""
-HOLD = 5.0
-"""A row's prior leaves `prior_mean` as if that rested on so many rewards."""
-MIXING = 11.0
-"""A random walk forgets its start: a row's prior is halfway to ½ after 1 / (this × ρ) periods."""
+"""Evidence ages every so many samples per topic. With few topics that is up to 100 samples, or a fiftieth of the run."""
+SLIGHT = 0.004
+"""A lone seat cannot tell a drift below this from none, and mostly ignores it."""
 
 
 class AdaptiveReferral(AdaptiveAgg):
-    """Learns how far other referrers' feedback, and its own old feedback, apply. By default nothing is shared."""
+    """A row is a seat's options on a topic. With `all`, its beliefs come from the crowd, and otherwise from its `skills`."""
 
     name = "adaptive-agg"
     families = ("referral",)
     sharing: Literal["none", "linked", "all"] = "none"
-    optimism: Optimism = 0.56
-    patience: Patience = 0.14
+    optimism: Optimism = OPTIMISM
+    patience: Patience = PATIENCE
     skew: Skew = 1.0
-    prior_mean: Mean = 0.85
-    """Where a row's prior starts. It is high, so that a row tries a few options before it judges the rest by them."""
-    prior_count: Count = 3.6
+    prior_mean: Mean = PRIOR_MEAN
+    prior_count: Count = PRIOR_COUNT
 
     def setup(self, spec: Spec) -> None:
         self.n_seats, self.n_topics, rows = spec.n_seats, spec.n_contexts, (spec.n_seats, spec.n_contexts)
-        n_arms = spec.n_seats * spec.n_contexts if self.sharing == "all" else 0
+        router, self.can_stop = bool(spec.params.get("router")), bool(spec.params.get("can_stop"))
+        pools = self.sharing == "all" and not router  # a router has no peers
+        n_arms = spec.n_contexts * spec.n_seats * (1 + self.can_stop) * pools
         self.join(spec, n_arms, 0.5, 2.0)  # a uniform prior: each arm has many rewards
-        self.hearsay = trust_in_others(spec.n_seats * self.overhears, apart=1.0)
-        self.drift = Drift(rows, 1 if self.shares else spec.n_seats, self.prior_count)
+        self.shares = self.shares and pools
         self.cells = np.zeros((*rows, 6 if self.overhears else 3, spec.n_actions), np.float32)
-        self.priors = np.full(rows, self.prior_mean)
-        self.links, self.used = np.full((spec.n_seats, spec.n_actions), -1, np.int64), np.zeros(spec.n_seats, np.int64)
-        """`used` is each seat's slot from which on nothing is known."""
-        self.n, self.s, self.mean, self.v, self.rho, self.centre, self.doubt = np.zeros((7, spec.n_actions), np.float32)
+        self.skills = Skills((*rows, spec.n_actions), self.prior_mean, self.prior_count, self.optimism, self.skew)
+        self.hearsay = trust_in_others(spec.n_seats * self.overhears, apart=1.0)
+        self.drift = Drift(rows, 1 if self.shares else spec.n_seats, 3.6)
+        self.links = np.full((spec.n_seats, spec.n_actions), -1, np.int64)
+        self.used = np.full(spec.n_seats, spec.n_actions)
+        """Each seat's slot from which on all are empty."""
+        row = np.zeros((6, spec.n_actions), np.float32)
+        self.scores, self.mean, self.v, self.rho, self.centre, self.doubt = row
         """The row that is being worked on."""
-        load = spec.n_seats - 1 if spec.params.get("router") and not spec.params.get("once") else 1
-        self.decisions = self.patience * spec.length / spec.n_contexts * load
-        self.n_periods, self.period, self.time_left = spec.length / (PERIOD * spec.n_contexts), 0, 1.0
+        self.similar = Similar(spec, row[:2], self.random.key)
+        n_experts = max(spec.n_seats - router, 1)
+        samples = spec.length / n_experts if spec.params.get("once") else spec.length
+        self.decisions = self.patience * samples * (n_experts if router else 1)
+        self.n_periods = min(samples / (PERIOD * spec.n_contexts), max(samples / 100, 50))
+        self.period, self.time_left = 0, 1.0
 
-    def estimate(self, seat: int, topic: int, mask: np.ndarray | None) -> None:
-        """Work out a row's counts `n` and sums `s`, and its `posterior`: `mean` and `v`."""
-        cells, crowd, evidence, belief = self.cells[seat, topic], self.crowd, (self.n, self.s), (self.mean, self.v)
-        fill(evidence, as_tosses, (cells[COUNT], cells[SUM], cells[SLACK]), None, mask)
-        if self.overhears:
-            heard = cells[HEARD + COUNT], cells[HEARD + SUM], cells[HEARD + SLACK]
-            fill(evidence, _with_hearsay, (*evidence, *heard, self.hearsay.rho[seat]), None, mask)
-        if self.overhears or not self.shares:
-            fill(belief, self.with_prior, (*evidence, self.priors[seat, topic]), None, mask)
-            return
-        for slot in range(self.used[seat]):
-            arm = topic * self.n_seats + max(self.links[seat, slot], 0)
-            self.rho[slot] = crowd.trust.rho[arm]
-            self.centre[slot], self.doubt[slot] = crowd.centre[arm], crowd.doubt[arm]
-        fill(belief, posterior, (*evidence, self.rho, self.centre, self.doubt), None, mask)
-
-    def with_prior(self, n: Values, s: Values, prior_mean: float) -> tuple[Values, Values]:
-        return posterior(n, s, 1 / self.prior_count, prior_mean, 0.0)
-
-    def index(self, mean: Values, v: Values) -> Values:
-        return upper(mean, mean * (1 - mean), reach(v, self.decisions * self.time_left * v, self.optimism), self.skew)
+    # Choosing.
 
     def act(self, turn: Turn) -> int:
-        self.time_left = turn.time_left
-        self.estimate(turn.seat, turn.context, turn.mask)
-        return self.best_by(turn, self.index, (self.mean, self.v))
+        seat, topic, self.time_left = turn.seat, turn.context, turn.time_left
+        left = self.decisions * turn.time_left
+        if self.shares or len(turn.features):
+            self.estimate(seat, topic, turn.mask)
+        if self.shares:
+            fill(self.scores, self.pooled_index, (self.mean, self.v, left / self.n_topics), None, turn.mask)
+        else:  # late in a run there is also less time for a better expert to be found and used
+            known = (
+                *self.skills.known(seat, topic, len(self.scores)),
+                *self.skills.stakes(seat, topic, left * turn.time_left),
+            )
+            fill(self.scores, self.skills.index, known, None, turn.mask)
+        if len(turn.features):
+            self.similar.adjust(turn, self.used[seat])
+        return argmax(self.scores, turn.mask, self.random)
+
+    def estimate(self, seat: int, topic: int, mask: np.ndarray | None) -> None:
+        """Work out a row's `mean` and `v`."""
+        known, crowd = self.skills.known(seat, topic, len(self.v)), self.crowd
+        if not self.shares:
+            fill((self.mean, self.v), belief, known, None, mask)
+            return
+        for slot in range(self.used[seat]):
+            arm = self.arm(seat, topic, slot)
+            self.rho[slot], self.centre[slot], self.doubt[slot] = (
+                crowd.trust.rho[arm],
+                crowd.centre[arm],
+                crowd.doubt[arm],
+            )
+        fill((self.mean, self.v), posterior, (known[0], known[1], self.rho, self.centre, self.doubt), None, mask)
+
+    def arm(self, seat: int, topic: int, slot: int) -> int:
+        """An option's arm in the crowd. An expert who keeps its own answer is another arm than one who is asked."""
+        expert = max(self.links[seat, slot], 0)
+        arm = topic * self.n_seats + expert
+        return 2 * arm + (expert == seat) if self.can_stop else arm
+
+    def pooled_index(self, mean: Values, v: Values, left: float) -> Values:
+        return upper(mean, mean * (1 - mean), reach(v, left * v, self.optimism), self.skew)
+
+    # Learning.
 
     def learn(self, feedback: Feedback) -> None:
-        seat, slot = feedback.seat, feedback.action
-        if self.cells[seat, feedback.context, COUNT, slot] < FULL:
-            self.compare(seat, feedback.context, slot, feedback.reward)
-        _count(self.cells[seat, feedback.context], COUNT, slot, feedback.reward)
-        self.used[seat] = max(self.used[seat], slot + 1)
-        if self.crowd.trust.is_stale():
-            self.crowd.refit()
+        seat, topic, slot = feedback.seat, feedback.context, feedback.action
+        if len(self.similar.features):
+            self.estimate(seat, topic, None)
+            self.similar.learn(feedback, self.used[seat])
+        if self.cells[seat, topic, COUNT, slot] < FULL:
+            self.compare(seat, topic, slot, feedback.reward)
+        self.count(seat, topic, COUNT, slot, feedback.reward)
+        if self.shares:
+            if self.crowd.trust.is_stale():
+                self.crowd.refit()
+        elif self.skills.note(seat, topic):
+            self.refit(seat)
         while self.period + 1 <= self.n_periods * (1 - self.time_left):
             self.end_period()
 
     def overhear(self, seat: int, action: int, feedback: Feedback) -> None:
-        _count(self.cells[seat, feedback.context], HEARD, action, feedback.reward)
+        self.count(seat, feedback.context, HEARD, action, feedback.reward)
+
+    def count(self, seat: int, topic: int, first: int, slot: int, reward: float) -> None:
+        cells = self.cells[seat, topic]
+        count(cells, first, slot, reward)
+        n, s = as_tosses(*sums_of(cells, COUNT, slot))
+        if self.overhears:
+            n, s = with_hearsay(n, s, *sums_of(cells, HEARD, slot), self.hearsay.rho[seat])
+        self.skills.put(seat, topic, slot, n, s)
+
+    @separate
+    def refit(self, seat: int) -> None:
+        self.skills.refit(seat)
 
     def compare(self, seat: int, topic: int, slot: int, reward: float) -> None:
-        """Let the candidates predict a reward, before it is counted."""
-        cells, drift, prior = self.cells[seat, topic], self.drift, self.priors[seat, topic]
-        n, s = as_tosses(*_kept_of(cells, COUNT, slot))
+        """Let the candidates for each ρ predict a reward, before it is counted."""
+        cells, drift, ease = self.cells[seat, topic], self.drift, self.skills.ease[seat, topic]
+        n, s = as_tosses(*sums_of(cells, COUNT, slot))
         if self.overhears:
-            evidence, heard = self.hearsay.evidence[seat], _kept_of(cells, HEARD, slot)
-            fill(evidence, self.judge_hearsay, (evidence, self.hearsay.grid, n, s, *heard, prior, reward))
+            evidence, heard = self.hearsay.evidence[seat], sums_of(cells, HEARD, slot)
+            fill(evidence, judged, (evidence, self.hearsay.grid, n, s, *heard, ease, 1 / drift.prior_count, reward))
             self.hearsay.scored += 1
         elif self.shares and self.links[seat, slot] >= 0:
-            self.crowd.add(topic * self.n_seats + self.links[seat, slot], n, s, reward)
+            self.crowd.add(self.arm(seat, topic, slot), n, s, reward)
         if cells[COUNT, slot] > cells[COUNT, drift.followed[seat, topic]]:
             drift.follow(seat, topic, slot, cells[COUNT, slot], cells[SUM, slot])
         if slot == drift.followed[seat, topic]:
-            drift.add(seat, topic, 0 if self.shares else seat, reward, prior)
+            drift.add(seat, topic, 0 if self.shares else seat, reward, 0.5 if self.shares else ease)
 
-    def judge_hearsay(
-        self,
-        evidence: Values,
-        rho: Values,
-        n: float,
-        s: float,
-        heard: float,
-        heard_sum: float,
-        slack: float,
-        prior: float,
-        reward: float,
-    ) -> Values:
-        counts, sums = _with_hearsay(n, s, heard, heard_sum, slack, rho)
-        return evidence + likelihood(self.with_prior(counts, sums, prior)[0], reward)
+    # Time passing.
 
     @separate
     def end_period(self) -> None:
@@ -126,43 +155,43 @@ class AdaptiveReferral(AdaptiveAgg):
         self.hearsay.refit()
         self.drift.trust.refit()
         for seat in range(self.n_seats):
-            for topic in range(self.n_topics if self.used[seat] else 0):
-                self.age(seat, topic, self.drift.trust.rho[0 if self.shares else seat])
+            rho = self.drift.trust.rho[0 if self.shares else seat]
+            for topic in range(self.n_topics if self.skills.used[seat] else 0):
+                self.age(seat, topic, rho if self.shares else rho * rho / (rho + SLIGHT))
+            if self.skills.used[seat] and not self.shares:
+                self.refit(seat)
         self.pool()
 
     def age(self, seat: int, topic: int, rho: float) -> None:
-        """Discount a row's evidence by one period's drift, and centre its prior on its options' common mean."""
+        """Discount a row's evidence by one period's drift."""
         self.drift.age(seat, topic)
         self.estimate(seat, topic, None)
-        cells = self.cells[seat, topic]
+        cells, tosses = self.cells[seat, topic], (self.skills.cells[seat, topic, 0], self.skills.cells[seat, topic, 1])
         for part in range(len(cells)):
             fill(cells[part], _aged, (cells[part], self.v, rho))
-        self.estimate(seat, topic, None)
-        fill((self.n, self.s), self.between_options, (self.n, self.s))
-        used = self.used[seat]
-        common = (total(self.s[:used]) + HOLD * self.prior_mean) / (total(self.n[:used]) + HOLD)
-        self.priors[seat, topic] = 0.5 + (common - 0.5) * kept(MIXING * self.period, rho)
-
-    def between_options(self, n: Values, s: Values) -> tuple[Values, Values]:
-        """What one option's rewards say of another."""
-        B = kept(n, 1 / self.prior_count)
-        return B * n, B * s
+        fill(tosses, as_tosses, (cells[COUNT], cells[SUM], cells[SLACK]))
+        if self.overhears:
+            heard = cells[HEARD + COUNT], cells[HEARD + SUM], cells[HEARD + SLACK]
+            fill(tosses, with_hearsay, (*tosses, *heard, self.hearsay.rho[seat]))
 
     @separate
     def pool(self) -> None:
         """Add up the crowd's sums afresh from the cells."""
-        if self.overhears or not self.shares:
+        if not self.shares:
             return
         self.crowd.sums[:] = 0
         for seat in range(self.n_seats):
             for slot in range(self.used[seat]):
                 for topic in range(self.n_topics if self.links[seat, slot] >= 0 else 0):
-                    n, s = as_tosses(*_kept_of(self.cells[seat, topic], COUNT, slot))
-                    self.crowd.include(topic * self.n_seats + self.links[seat, slot], n, s)
+                    n, s = as_tosses(*sums_of(self.cells[seat, topic], COUNT, slot))
+                    self.crowd.include(self.arm(seat, topic, slot), n, s)
         self.crowd.refit()
 
     def relink(self, links: np.ndarray) -> None:
         for seat in range(self.n_seats):
+            self.used[seat] = self.skills.used[seat]
+            if not self.skills.cells[seat].any():  # as for a newcomer
+                self.skills.restart(seat)
             for slot in range(links.shape[1]):
                 self.links[seat, slot] = links[seat, slot]
                 if links[seat, slot] >= 0:
@@ -173,29 +202,9 @@ class AdaptiveReferral(AdaptiveAgg):
     def forget(self, seat: int, action: int) -> None:
         self.cells[seat, :, :, action] = 0
         for topic in range(self.n_topics):
+            self.skills.put(seat, topic, action, 0.0, 0.0)
             if self.drift.followed[seat, topic] == action:
                 self.drift.follow(seat, topic, action, 0.0, 0.0)
-
-
-def _kept_of(cells: np.ndarray, first: int, slot: int) -> tuple[float, float, float]:
-    n, s, slack = cells[first + COUNT, slot], cells[first + SUM, slot], cells[first + SLACK, slot]
-    return np.float64(n), np.float64(s), np.float64(slack)
-
-
-def _count(cells: np.ndarray, first: int, slot: int, reward: float) -> None:
-    n, s, slack = _kept_of(cells, first, slot)
-    if n < FULL:
-        cells[first + COUNT, slot], cells[first + SUM, slot] = n + 1, s + reward
-        cells[first + SLACK, slot] = slack + reward * (1 - reward)
-
-
-def _with_hearsay(
-    n: Values, s: Values, heard: Values, heard_sum: Values, slack: Values, rho: Values
-) -> tuple[Values, Values]:
-    """All that was overheard counts as one other source."""
-    heard, heard_sum = as_tosses(heard, heard_sum, slack)
-    B = kept(heard, rho)
-    return n + B * heard, s + B * heard_sum
 
 
 def _aged(part: Values, v: Values, rho: float) -> Values:

@@ -7,7 +7,7 @@ import warnings
 
 import typer
 
-from referral_envs.cli import evaluate, leaderboard, listing, reproduce, sat, tune
+from referral_envs.cli import evaluate, leaderboard, listing, reproduce, route, sat, tune
 from referral_envs.core.errors import InputError
 
 app = typer.Typer(
@@ -18,7 +18,14 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("list")(listing.show)
-for _command in (evaluate.evaluate, leaderboard.leaderboard, leaderboard.report, reproduce.reproduce, tune.tune):
+for _command in (
+    route.route,
+    evaluate.evaluate,
+    leaderboard.leaderboard,
+    leaderboard.report,
+    reproduce.reproduce,
+    tune.tune,
+):
     app.command()(_command)
 app.add_typer(sat.app, name="sat")
 

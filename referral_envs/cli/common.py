@@ -63,6 +63,11 @@ def print_table(table: "pd.DataFrame", title: str = "", sections: Iterable[str] 
     say()
 
 
+def print_some(table: "pd.DataFrame", title: str, most: int = 20) -> None:
+    """Print the start of a table that may be long."""
+    print_table(table.head(most), title + f" (the first {most} of {len(table):,})" * (len(table) > most) + ":")
+
+
 def write_files(folder: Path, writers: dict[str, Callable[[Path], object]]) -> None:
     """Write each file, and say where they are."""
     for name, write in writers.items():

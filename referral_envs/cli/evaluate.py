@@ -11,8 +11,6 @@ from referral_envs.cli.common import print_table, say
 from referral_envs.core.errors import InputError
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from referral_envs.evaluation.results import Results
 
 
@@ -88,15 +86,11 @@ def _print(results: "Results") -> None:
         experts = results.experts().sort_values(
             "mean", ascending=not more_is_better("reward", first.task), kind="stable"
         )
-        _print_some(advice.evidence(experts), "The experts, over all the topics that each has rows on")
+        common.print_some(advice.evidence(experts), "The experts, over all the topics that each has rows on")
     if first.task.about.get("routes", {}).get("topic"):
-        _print_some(advice.evidence(results.routes()), "Who should get what, by the whole table")
+        common.print_some(advice.evidence(results.routes()), "Who should get what, by the whole table")
     heading = f"{first.task.env_id}, by {first.task.time_unit}: means over {first.runs:,} runs, with 95% intervals"
     print_table(table.drop(columns=held), heading, ["agent"] * (len(first.task.at) > 1))
-
-
-def _print_some(table: "pd.DataFrame", title: str, most: int = 20) -> None:
-    print_table(table.head(most), title + f" (the first {most} of {len(table):,})" * (len(table) > most) + ":")
 
 
 def _replace_files(folder: Path, files: dict[str, Any]) -> None:

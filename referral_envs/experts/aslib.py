@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from referral_envs.experts.scores import Scale
 from referral_envs.readers.arff import read_arff
 from referral_envs.readers.columns import Column, to_numbers
 from referral_envs.readers.files import as_path, kind, open_text, reading
-from referral_envs.readers.words import fold
+from referral_envs.readers.words import clean, fold
 
 RUNS, FEATURES, FEATURE_COSTS = "algorithm_runs.arff", "feature_values.arff", "feature_costs.arff"
 
@@ -111,6 +112,16 @@ def read_features(folder: Path, names: list[str] | None, charged: bool | None) -
         needed += [each for each in _listed(steps.get(name, {}).get("requires")) if each not in needed]
     costs = _by_task(folder / FEATURE_COSTS)
     return [task, *columns], [costs[0], *(named(costs, name) for name in needed)] if needed else costs
+
+
+def read_folds(source: Any, tasks: Sequence[str]) -> np.ndarray | None:
+    """Each task's fold, if `source` is a scenario whose cv.arff has one for all of them."""
+    if not (runs := find_runs(source)) or not runs.with_name("cv.arff").exists():
+        return None
+    names, *rest = _by_task(runs.with_name("cv.arff"))
+    first = dict(zip(map(clean, names.text.to_pylist()[::-1]), named(rest, "fold").coded.codes[::-1], strict=True))
+    folds = np.array([first.get(task, -1) for task in tasks])
+    return folds if 0 <= folds.min() < folds.max() else None
 
 
 def _by_task(path: Path) -> list[Column]:

@@ -112,16 +112,16 @@ def read_features(request: Request, tasks: Tasks, timed: bool) -> tuple[Features
             for name, values in _values(column):
                 yield name, _by_task(column, values, of_row, tasks)
 
-    features = Features(*encode(columns(), texts, request.embed))
+    features = encode(columns(), texts, request.embed)
     if request.costs and timed:
         of_row, seconds = _matched(request.costs, tasks, True)[0], np.nansum(to_numbers(request.costs[1:]), axis=0)
         request.costs[0].refuse(~np.isfinite(seconds) | (seconds < 0), "has a feature time that is negative or endless")
         features = replace(features, seconds=_by_task(request.costs[0], seconds, of_row, tasks))
-    levels = features.encoder.levels
+    levels = features.encoding.levels
     lists = {
-        "Features that are numbers": [f"{len(features.encoder.numbers):,} of ASlib's"]
+        "Features that are numbers": [f"{len(features.encoding.numbers):,} of ASlib's"]
         if request.from_aslib
-        else features.encoder.numbers,
+        else features.encoding.numbers,
         "Features that are categories": [name for name in levels if levels[name]],
         "Features not used, since no value occurs twice (for free text, set text)": [
             n for n in levels if not levels[n]

@@ -47,9 +47,9 @@ def check_values(features: Features, answers: Answers, experts: Sequence[str]) -
 
     One that settles every expert's result is no copy of any: that is how made-up tables with no noise look.
     """
-    names, reward = features.encoder.names, answers.cell_means[:, QUALITY]
+    names, reward = features.encoding.names, answers.cell_means[:, QUALITY]
     best = np.maximum.reduceat(reward, answers.task_cells[:-1])
-    for name, levels in features.encoder.levels.items():
+    for name, levels in features.encoding.levels.items():
         named = {level: expert for expert, each in enumerate(experts) if (level := plain(each)) in levels}
         chosen = np.full(len(best), -1)
         for level, expert in named.items():

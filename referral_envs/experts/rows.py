@@ -1,6 +1,8 @@
 """The rows of a user's table of results, as they were written. `table.py` says what they mean."""
 
+import functools
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -26,6 +28,8 @@ from referral_envs.readers.tables import Table, read_columns
 from referral_envs.readers.words import fold
 from referral_envs.routing.features import Features
 
+ROUTER_IDS = re.compile("router-[0-9a-f]{12}-[0-9]+")
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -49,6 +53,12 @@ class Rows:
     cutoff: float | None = None  # if the rewards come from run times
     features: Features | None = None
     reading: tuple[str, ...] = ()  # for the user to see: how each column was read, and which rows were left out
+    unused: tuple[str, ...] = ()  # the columns that were not read
+
+    @functools.cached_property
+    def from_router(self) -> bool:
+        """Whether this is the log of one `Router` or of several."""
+        return self.propensity is not None and all(map(ROUTER_IDS.fullmatch, self.tasks))
 
     @property
     def timed(self) -> bool:
@@ -101,11 +111,12 @@ def read_rows(
     known, more = _features(request, layout, names, filled, bool(scale.cutoff)) if request else (None, [])
     if layout.is_wide:
         names = _unstack(layout, names, found[filled])
-    lines = (*layout.describe(table, request.columns if request else ()), *more, *notes, *left_out)
+    unused = layout.unused(table, request.columns if request else ())
+    lines = (*layout.describe(table, unused), *more, *notes, *left_out)
     del table, layout, grid, request  # the text is no longer needed, and is most of the memory
     pa.default_memory_pool().release_unused()
     numbers = {name: values[found] for name, values in numbers.items()}
-    return replace(_sorted_rows(names, numbers, scale, lines), features=known)
+    return replace(_sorted_rows(names, numbers, scale, lines), features=known, unused=tuple(filter(None, unused)))
 
 
 def _layout(table: Table, wanted: Wanted, scale: Scale, has_truth: bool, request: Request | None) -> TableLayout:

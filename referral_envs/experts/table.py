@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from typing import Any
 
@@ -40,6 +40,14 @@ class ResultTable(Rows):
     def span(self) -> float:
         """The best reward less the worst, in the user's units. It is negative where lower is better."""
         return self.reward_range[1] - self.reward_range[0]
+
+    @property
+    def charged(self) -> Sample:
+        """The sample, with any time that a task's features take added to each run of it."""
+        if self.features is None or self.features.seconds is None or self.cutoff is None:
+            return self.sample
+        reward = np.maximum(self.reward - self.features.seconds[self.task] / self.cutoff, 0)
+        return replace(self.sample, answers=replace(self.sample.answers, reward=reward))
 
     def in_units(self, reward: Any) -> Any:
         """A reward in [0, 1], in the user's units."""
@@ -100,13 +108,19 @@ def interpret(rows: Rows, topic_weights: Any, solved_at: float | None = None, at
         answers = replace(answers, weight=None)  # several experts were sure to get each task: a table, not a log
     if rows.features is not None:
         check_values(rows.features, answers, rows.experts)
-    sample = comparable(answers, rows.task_topic, rows.experts, rows.topics, rows.has_tasks, at_random)
+    sample = comparable(
+        answers, rows.task_topic, rows.experts, rows.topics, rows.has_tasks, at_random, rows.from_router
+    )
     weighting = topic_weights if isinstance(topic_weights, str) else "given"
     if weighting != "tasks":
         sample = replace(sample, topic_weights=_weights(topic_weights, rows.topics))
     right_or_wrong = bool(((rows.reward == 0) | (rows.reward == 1)).all())
     return ResultTable(
-        **vars(rows), sample=sample, weighting=weighting, solved_at=solved_at, right_or_wrong=right_or_wrong
+        **{each.name: getattr(rows, each.name) for each in fields(rows)},
+        sample=sample,
+        weighting=weighting,
+        solved_at=solved_at,
+        right_or_wrong=right_or_wrong,
     )
 
 

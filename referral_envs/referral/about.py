@@ -1,6 +1,6 @@
 """What results keep of a table: the advice with its evidence, and in words what the figures assume."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -17,14 +17,6 @@ if TYPE_CHECKING:
     from referral_envs.experts.table import ResultTable
 
 _ALIKE = "The experts cannot be told apart: they differ by no more than chance would have it. More tasks might tell."
-_WEIGHTS = {"tasks": "by their numbers of tasks", "equal": "equally", "given": "as topic_weights says"}
-_CORRECTIONS = {
-    "none": "On each topic the experts met the same tasks, so their means need no correction.",
-    "difficulty": "The experts share only some tasks, so their means allow for each task's difficulty.",
-    "propensity": "This is a log: each row is weighted by 1 / its propensity, so that all experts face the same tasks.",
-    "random": "Tasks went to experts at random, as assignment says, so their means need no correction.",
-    "assumed": "No tasks are named. The experts have equally many rows, and are taken to have met the same tasks.",
-}
 
 
 def described(config: ReferralConfig, table: "ResultTable") -> dict[str, Any]:
@@ -100,23 +92,14 @@ def _plain(columns: Any) -> dict[str, list[Any]]:
 
 def _notes(config: ReferralConfig, table: "ResultTable", advice: Advice) -> Iterator[str]:
     """The heading of the results."""
+    from referral_envs.experts.notes import assumptions
+
     yield from table.reading
     yield from _protocol(config, table, advice)
-    if len(table.topics) > 1:
-        yield f"Topics count {_WEIGHTS[table.weighting]}."
-    yield _CORRECTIONS[table.sample.correction]
-    shares = out_of_reach(table.sample)
-    if names := [f"{table.experts[expert]} {shares[expert]:.0%}" for expert in np.flatnonzero(shares > 0.01)]:
-        yield f"But some tasks could never reach an expert, and its mean leaves them out: {_listed(names[:3], len(names))}."
-    yield from _units(config, table)
-    for mask, text in (
-        (advice.means.rows == 0, "Never chosen where they have no rows"),
-        (advice.means.rows > 0, "Never chosen where their few rows cannot be compared with the others'"),
-    ):
-        pairs = np.argwhere(mask & ~table.sample.offered)
-        if len(pairs):
-            names = [f"{table.experts[expert]} on {table.topics[topic]}" for topic, expert in pairs[:3]]
-            yield f"{text}: {_listed(names, len(pairs))}."
+    yield from assumptions(table, config.cost_weight)
+    if not table.has_accuracy:
+        failure = f" Until then only a reward of {table.reward_range[0]:g} is a failure." * (config.n_tries > 1)
+        yield f"Rewards are graded, so there is no accuracy: set solved_at to say which count as solved.{failure}"
 
 
 def _protocol(config: ReferralConfig, table: "ResultTable", advice: Advice) -> Iterator[str]:
@@ -150,22 +133,3 @@ def _protocol(config: ReferralConfig, table: "ResultTable", advice: Advice) -> I
     yield f"{checker} If no failure were ever caught, {'with the advised expert asked first, ' * (not tries_first)}{figure}."
     if not sample.shared:
         yield "The rows do not show who fails the same tasks, so failures are taken as independent. That flatters a cascade."
-
-
-def _units(config: ReferralConfig, table: "ResultTable") -> Iterator[str]:
-    worst, best = table.reward_range
-    if (worst, best) != (0, 1):
-        yield f"Rewards run from {worst:g}, the worst, to {best:g}, the best."
-    if table.solved_at is not None:
-        yield f"A reward of {table.solved_at:g} or {'more' if best > worst else 'less'} counts as solved."
-    elif not table.has_accuracy:
-        yield (
-            "Rewards are graded, so there is no accuracy: set solved_at to say which count as solved."
-            + f" Until then only a reward of {worst:g} is a failure." * (config.n_tries > 1)
-        )
-    if config.cost_weight:
-        yield f"net = reward {'−' if best > worst else '+'} {config.cost_weight:g} × cost, and choices go by it."
-
-
-def _listed(names: Sequence[str], count: int) -> str:
-    return ", ".join(names) + f" and {count - len(names):,} more" * (count > len(names))

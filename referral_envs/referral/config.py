@@ -8,7 +8,8 @@ import numpy as np
 
 from referral_envs.core.config import Config
 from referral_envs.core.errors import InputError
-from referral_envs.core.settings import Period, Setting, Share, Within
+from referral_envs.core.settings import Period, Share, Within
+from referral_envs.routing.checker import checked_checker
 
 MAX_EXPERTS, MAX_TOPICS, MAX_SLOTS = 1_000_000, 100_000, 100_000
 
@@ -71,7 +72,7 @@ class ReferralConfig(Config):
         self.max_neighbours = max(self.max_neighbours, degree, self.n_experts * self.router)
         if self.max_neighbours > MAX_SLOTS:
             raise InputError(f"an expert or router may have at most {MAX_SLOTS:,} neighbours")
-        self.checker = _checked_checker(self.checker)
+        self.checker = checked_checker(self.checker)
         self.n_seats, self.n_contexts = self.n_experts + self.router, self.n_topics
         self.n_actions = self.max_neighbours + self.can_stop
         self.observation_size = 4 * self.n_actions + 2 + self.n_features
@@ -163,17 +164,6 @@ class NetConfig(ReferralConfig):
         self.expert_names = experts or [str(expert) for expert in range(self.n_experts)]
         self.topic_names = topics or [str(topic) for topic in range(self.n_topics)]
         self.settle()
-
-
-def _checked_checker(given: Any) -> tuple[float, float]:
-    """The chances that a wrong answer is accepted, and that a right one is rejected."""
-    if not isinstance(given, list | tuple | np.ndarray) or np.shape(np.array(given, object)) != (2,):
-        raise InputError(
-            "checker must be two chances, as in [0.1, 0.05]: that a wrong answer is accepted, and that a right one is "
-            f"rejected; not {given!r:.60}"
-        )
-    chance = Setting("each chance of checker", Share)
-    return chance.checked(given[0]), chance.checked(given[1])
 
 
 def _read_expertise(source: Any, has_graph: bool) -> tuple[np.ndarray, list[str] | None, list[str] | None]:

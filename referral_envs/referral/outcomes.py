@@ -7,6 +7,7 @@ from referral_envs.referral.cells import NO_CELLS, Cells
 from referral_envs.referral.config import ReferralConfig
 from referral_envs.referral.records import N_MEANS, Records
 from referral_envs.referral.tables import RecordedConfig
+from referral_envs.routing.checker import rejected
 from referral_envs.routing.sample import COST, MISS, PARTIAL, QUALITY
 from referral_envs.toolkit import Struct, key, separate, unit, word
 
@@ -98,7 +99,7 @@ class Outcomes(Struct):
 
     def rejected(self, of_wrong: float, of_right: float) -> float:
         """Of some expectation that is split between wrong and right answers, the part that the checker rejects."""
-        return of_wrong * (1.0 - self.wrong_passes) + of_right * self.right_fails if self.fallible else of_wrong
+        return rejected(of_wrong, of_right, self.wrong_passes, self.right_fails) if self.fallible else of_wrong
 
     def situation(self, topic: int) -> int:
         """A number for all that expectations go by: the topic, or the present task."""

@@ -1,7 +1,7 @@
 """What the envs whose experts answer as a table recorded have in common. `datasets.py` has each one's keywords."""
 
-import dataclasses
 import functools
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
@@ -42,6 +42,8 @@ class RecordedConfig(ReferralConfig):
             raise InputError("churn_share needs newcomers, and a table has no experts beyond those in the network")
         if self.cost_weight and table.cost is None:
             raise InputError("cost_weight needs a cost column in the table")
+        if table.features is not None:
+            table = replace(table, features=replace(table.features, raw=table.features.raw[:0].copy()))
         self.results, self.live_answer = table, None
         self.expert_names, self.topic_names = table.experts, table.topics
         self.n_experts, self.n_topics = table.sample.offered.T.shape
@@ -50,7 +52,7 @@ class RecordedConfig(ReferralConfig):
         """What a step's reward of 1 is worth in the user's units."""
         self.dearest = 0.0 if table.cost is None else float(table.cost.max()) / self.reward_unit
         self.n_features = 0 if table.features is None else table.features.values.shape[1]
-        self.sample = _charged(table)
+        self.sample = table.charged
         """The table as it is replayed."""
         self._set_pass(table)
         if self.graph is not None:
@@ -148,12 +150,8 @@ class RecordedConfig(ReferralConfig):
 
     @functools.cached_property
     def _strata(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each task's stratum, and how many of each are set aside: at least one, if that leaves one to learn on.
-
-        A stratum is a topic or, where experts share no tasks, the tasks that one expert got on it.
-        """
-        sample = self.sample
-        strata = sample.task_group if sample.shared else sample.cell_pair[sample.answers.task_cells[:-1]]
+        """Each task's stratum, and how many of each are set aside: at least one, if that leaves one to learn on."""
+        strata = self.sample.strata
         sizes = np.bincount(strata)
         return strata, np.clip(np.floor(self.holdout * sizes + 0.5), self.holdout > 0, np.maximum(sizes - 1, 0))
 
@@ -161,14 +159,5 @@ class RecordedConfig(ReferralConfig):
         return (about.advised(self, self.results) if self.has_routes else {}) | about.ends(self.gap, self.results)
 
     def params(self) -> dict[str, Any]:
-        names = self.results.features.encoder.names if self.results.features else []
+        names = self.results.features.encoding.names if self.results.features else []
         return super().params() | {"n_experts": self.n_experts, "n_topics": self.n_topics, "feature_names": names}
-
-
-def _charged(table: "ResultTable") -> Sample:
-    """The table's sample, with the time that a task's features take added to each run of it."""
-    sample = table.sample
-    if table.features is None or table.features.seconds is None or table.cutoff is None:
-        return sample
-    reward = np.maximum(table.reward - table.features.seconds[table.task] / table.cutoff, 0)
-    return dataclasses.replace(sample, answers=dataclasses.replace(sample.answers, reward=reward))

@@ -17,6 +17,7 @@ from referral_envs.evaluation import ranking, statistics
 from referral_envs.evaluation.frames import Frames
 from referral_envs.experiments.published import against_papers
 from referral_envs.reports import charts, gaps, looks, metrics, tables
+from referral_envs.reports.pages import templates
 
 PAGE = "report.html"
 
@@ -72,13 +73,7 @@ def _page(results: Frames, title: str | None, data: dict[str, str]) -> str:
 
 @functools.cache
 def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates()
     environment.globals.update(area=charts, span=tables.span, download=_download)
     environment.filters.update(
         breakable=lambda name: Markup(",<wbr>").join(name.split(",")),

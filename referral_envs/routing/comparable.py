@@ -27,10 +27,12 @@ def comparable(
     topics: Sequence[str],
     has_tasks: bool,
     at_random: bool,
+    explored: bool = False,
 ) -> Sample:
     """The sample with the correction that it needs, and topics weighted by their tasks.
 
-    Without `has_tasks`, each topic has one task that holds all of its rows. In the sample each row is then a task.
+    Without `has_tasks`, each topic has one task that holds all of its rows. In the sample each row is then a task. A log
+    that is `explored` is known to have given every expert a chance, so thin rows only widen its intervals.
     """
     if not has_tasks:
         task_topic, answers = task_topic[answers.task], replace(answers, task=np.arange(len(answers.task)))
@@ -46,7 +48,9 @@ def comparable(
     arrivals = np.bincount(answers.task) if len(answers.cell_task) < len(answers.task) else sample.arrivals
     as_log = replace(sample, offered=offered, arrivals=arrivals, shared=False)
     if answers.weight is not None:
-        sample = replace(as_log, correction="propensity", offered=_overlapping(as_log, experts))
+        sample = replace(
+            as_log, correction="propensity", offered=offered if explored else _overlapping(as_log, experts)
+        )
     elif not has_tasks:
         sample = replace(as_log, correction="random" if at_random else "assumed")
         if not at_random:

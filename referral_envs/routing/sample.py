@@ -110,6 +110,16 @@ class Sample:
         """Each cell's place in a flattened array of groups × experts."""
         return self.task_group.astype(np.int64)[self.answers.cell_task] * self.shape[1] + self.answers.cell_expert
 
+    @functools.cached_property
+    def task_shares(self) -> np.ndarray:
+        """Each task's share of those to come, before any split."""
+        return self.arrivals * ratio(self.topic_weights, self.group_totals(self.arrivals)[:, 0])[self.task_group]
+
+    @property
+    def strata(self) -> np.ndarray:
+        """Each task's topic or, where experts share no tasks, its topic and expert: what a split must divide evenly."""
+        return self.task_group if self.shared else self.cell_pair[self.answers.task_cells[:-1]]
+
     def totals(self, values: np.ndarray | None = None) -> np.ndarray:
         """Groups × experts: the sum of a value over the cells, or their number."""
         return np.bincount(self.cell_pair, values, self.shape[0] * self.shape[1]).reshape(self.shape)

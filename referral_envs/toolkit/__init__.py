@@ -4,7 +4,7 @@ from typing import Any
 
 from referral_envs._jit.lanes import where
 from referral_envs._jit.pointers import call_python, prefetch, read_only, split
-from referral_envs._jit.products import dot
+from referral_envs._jit.products import dot, total
 from referral_envs._jit.rows import fill
 from referral_envs._jit.struct import Callback, Struct, entry, separate
 from referral_envs.system.limits import check_memory
@@ -22,5 +22,5 @@ Values = Any
 __all__ = [
     "Callback", "Pending", "Ranking", "RewardStats", "Stream", "Struct", "TransitionCounts", "Values", "argmax",
     "as_index", "below", "call_python", "check_memory", "dot", "entry", "fill", "find", "key", "leaders", "prefetch", "rank",
-    "read_only", "separate", "split", "uniforms", "unit", "where", "word", "words",
+    "read_only", "separate", "split", "total", "uniforms", "unit", "where", "word", "words",
 ]  # fmt: skip

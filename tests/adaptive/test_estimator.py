@@ -5,7 +5,8 @@ import pytest
 from scipy import optimize
 
 from baselines.adaptive.base import trust_in_others
-from baselines.adaptive.estimator import CANDIDATES, UNSURE, Crowd, as_tosses, posterior, upper
+from baselines.adaptive.estimator import CANDIDATES, Crowd
+from referral_envs.routing.evidence import UNSURE, as_tosses, posterior, upper
 from referral_envs.toolkit import Struct, entry
 
 

@@ -16,7 +16,7 @@ def tidy(wide, *kept):
 
 def read(table, **keywords):
     found = read_table(table, **keywords)
-    return pd.DataFrame(found.features.values, found.tasks, found.features.encoder.names)
+    return pd.DataFrame(found.features.values, found.tasks, found.features.encoding.names)
 
 
 def test_missing_constant_huge_and_categorical_features_however_they_are_given(tmp_path):

@@ -1,0 +1,178 @@
+"""What similar tasks say of each other: each expert's mean near a task, by `trees` that are grown anew as rewards come.
+
+Every prediction is scored before its reward is learned from, and the forest has as much say beside `skills` as its
+predictions have earned. So useless features get none.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from referral_envs.routing.skills import padded
+from referral_envs.routing.trees import Trees
+
+MEMORY = 8192
+"""It remembers so many of the latest tasks."""
+REFRESH, REGROW = 0.1, 0.4
+"""The leaves are brought up to date, and the trees grown anew, whenever the tasks have grown by these shares."""
+FIRST_SAY, SAY_COUNT = (0.85, 0.1), 20.0
+"""Where the two `weights` start, and 1 / the variance of that guess."""
+HOPE, BOLDNESS = 0.15, 0.28
+"""An untried expert is expected to do this share of the way from the usual reward to 1; and standard errors count so much."""
+C = dict(
+    TREES=24, BIG=64, MF=8, BIGMF=1.0, BIGLEAF=2, SAMPLE=1024, BIGSAMPLE=1.0, CENTRE=0, SCALE=1.0, SPLITTER="random"
+)
+
+
+class Forest:
+    """One learner's. The topic is one more feature, and features may be added at a row's end."""
+
+    def __init__(self, n_experts: int, seed: int, n_trees: int = 24) -> None:
+        self.seed, self.n_trees = seed, n_trees
+        self.features = np.zeros((0, 1), np.float32)
+        self.counts, self.sums = np.zeros((2, 0, n_experts), np.float32)
+        """Tasks × experts: how many rewards there were, and their sum."""
+        self.fresh: list[tuple[np.ndarray, int, int, float, float]] = []
+        """What has been given to `add` and is not learned yet."""
+        self.seen = self.due = self.regrow = 0
+        self.trees: Trees | None = None
+        self.beliefs = np.zeros((0, 3, n_experts), np.float32)
+        """Nodes × 3 × experts: the expert's mean; how much easier all found such tasks, as far as its own rewards do not
+        show that; and 1 / its effective count."""
+        self.scores, self.weights = np.zeros((2, 3)), np.array(FIRST_SAY)
+        """The normal equations of how rewards have followed the first two of those, and their solution."""
+        self.noise = 0.1
+
+    @classmethod
+    def fitted(
+        cls,
+        features: np.ndarray,
+        topics: np.ndarray,
+        counts: np.ndarray,
+        sums: np.ndarray,
+        expected: np.ndarray,
+        seed: int,
+    ) -> "Forest":
+        """From a table's tasks in a random order, which are learned in three lots so that the later ones are scored."""
+        forest, n = cls(counts.shape[1], seed), len(features)
+        for lot in (slice(0, n // 2), slice(n // 2, 3 * n // 4), slice(3 * n // 4, n)):
+            forest.n_trees, forest.regrow = C["BIG"] if lot.stop == n else forest.n_trees, 0
+            if len(topics[lot]):
+                forest.learn(features[lot], topics[lot], counts[lot], sums[lot], expected[lot])
+        return forest
+
+    def add_expert(self) -> None:
+        """Make room for one more, who is like an untried one."""
+        self.counts, self.sums = (padded(each, (len(each), each.shape[1] + 1)) for each in (self.counts, self.sums))
+        if self.trees is not None:
+            self._refresh(self.trees)
+
+    # Learning.
+
+    def add(self, features: np.ndarray, topic: int, expert: int, reward: float, expected: float) -> None:
+        """Note a reward, and the mean that was `expected` without features."""
+        self.fresh.append((features.copy(), topic, expert, reward, expected))
+        if self.seen + len(self.fresh) >= self.due:
+            rows, *rest = zip(*self.fresh, strict=True)
+            width, (topics, experts, rewards, means) = max(map(len, rows)), map(np.array, rest)
+            counts, self.fresh = (experts[:, None] == np.arange(self.counts.shape[1])).astype(np.float32), []
+            table = np.array([row if len(row) == width else padded(row, (width,), np.nan) for row in rows])
+            self.learn(table, topics, counts, counts * rewards[:, None], means[:, None])
+
+    def learn(
+        self, features: np.ndarray, topics: np.ndarray, counts: np.ndarray, sums: np.ndarray, expected: np.ndarray
+    ) -> None:
+        """Learn from some tasks, with the count and the sum of each expert's rewards on each."""
+        self.features = padded(self.features, (len(self.features), 1 + features.shape[1]), np.nan)
+        features = self._inputs(features, topics)
+        if self.trees is not None:
+            self._score(self._averages(self.trees, features), counts, sums, expected)
+        self.features, self.counts, self.sums = (
+            np.concatenate([old, new], dtype=np.float32)[-MEMORY:]
+            for old, new in ((self.features, features), (self.counts, counts), (self.sums, sums))
+        )
+        self.seen += len(features)
+        self.due = self.seen + min(int(REFRESH * self.seen), MEMORY // 2) + 1
+        if self.trees is None or self.seen >= self.regrow:
+            self.regrow = self.seen + min(int(REGROW * self.seen), 2 * MEMORY) + 3
+            self.trees = self._grown()
+        self._refresh(self.trees)
+
+    def _grown(self) -> Trees:
+        """Trees that part the tasks on which an expert does better than is usual for it from those on which it does worse."""
+        usual = (self.sums.sum(axis=0) + 3 * self._usual()) / (self.counts.sum(axis=0) + 3)
+        targets = (self.sums - self.counts * usual)[:, self.counts.any(axis=0)]
+        random, width = np.random.RandomState([self.seed % 2**32, self.seen % 2**32]), self.features.shape[1]
+        if self.counts.sum() < 1.5 * len(
+            self.counts
+        ):  # one reward for each task says too little to choose splits with care
+            options = {"max_features": min(width, C["MF"]), "min_samples_leaf": 1 + (len(targets) > 500)}
+            return Trees.grown(self.features, targets, self.n_trees, C["SAMPLE"], random, **options)
+        targets = targets - C["CENTRE"] * targets.mean(axis=1, keepdims=True)
+        options = {
+            "max_features": max(min(int(C["BIGMF"] * width), 64), 1),
+            "min_samples_leaf": C["BIGLEAF"],
+            "splitter": C["SPLITTER"],
+        }
+        trees = Trees.grown(
+            self.features, targets, self.n_trees, min(int(C["BIGSAMPLE"] * len(targets)) + 1, 2048), random, **options
+        )
+        return trees._replace(rho=trees.rho * np.float32(C["SCALE"]))
+
+    def _usual(self) -> float:
+        return float(self.sums.sum() + 1.2) / float(self.counts.sum() + 2)
+
+    def _refresh(self, trees: Trees) -> None:
+        centre = self._usual() + HOPE * (1 - self._usual())
+        excess = self.sums - self.counts * centre
+        self.noise = float((excess * excess).sum() + 0.2) / float(self.counts.sum() + 2)
+        # Beside each expert's column there is one for all of them together, and one with no evidence.
+        together = self.sums.sum(axis=1) - self.counts @ (
+            (self.sums.sum(axis=0) + centre) / (self.counts.sum(axis=0) + 1)
+        )
+        counts = np.column_stack([self.counts, self.counts.sum(axis=1), 0 * together])
+        mean, v = trees.posterior(self.features, counts, np.column_stack([excess, together, 0 * together]))
+        self.beliefs = np.stack([centre + mean[:, :-2], v[:, :-2] / v[:, -1:] * mean[:, -2:-1], v[:, :-2]], axis=1)
+
+    def _score(self, beliefs: np.ndarray, counts: np.ndarray, sums: np.ndarray, expected: np.ndarray) -> None:
+        """Where several experts met a task, only the differences between them are scored."""
+        rows = np.stack([beliefs[:, 0] - expected, beliefs[:, 1], sums / np.maximum(counts, 1e-9) - expected])
+        several = (np.count_nonzero(counts, axis=1) > 1)[:, None]
+        rows -= several * (rows * counts).sum(axis=2, keepdims=True) / counts.sum(axis=1, keepdims=True)
+        self.scores += np.einsum("itk,jtk->ij", rows[:2] * counts, rows)
+        prior = SAY_COUNT * self.noise * np.eye(2)
+        self.weights = np.linalg.solve(self.scores[:, :2] + prior, self.scores[:, 2] + prior @ FIRST_SAY).clip(0, 1)
+
+    # Predicting.
+
+    def _inputs(self, features: np.ndarray, topics: Any) -> np.ndarray:
+        inputs = np.full((*features.shape[:-1], self.features.shape[1]), np.nan, np.float32)
+        inputs[..., 0], inputs[..., 1 : 1 + features.shape[-1]] = topics, features[..., : inputs.shape[-1] - 1]
+        return inputs
+
+    def _averages(self, trees: Trees, inputs: np.ndarray) -> np.ndarray:
+        """Tasks × 3 × experts: the `beliefs` of each task's leaves."""
+        total = trees.members(inputs) @ self.beliefs.reshape(len(self.beliefs), -1)
+        return total.reshape(len(inputs), 3, -1) / trees.starts[1]
+
+    def _mean(self, own: np.ndarray, easier: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        return mean + self.weights[0] * (own - mean) + self.weights[1] * easier
+
+    def means(self, features: np.ndarray, topic: int, mean: np.ndarray) -> np.ndarray:
+        """Tasks × experts, from each expert's `mean` on the tasks' topic."""
+        if self.trees is None:
+            return np.tile(mean, (len(features), 1))
+        lots = np.array_split(self._inputs(features, topic), len(features) // MEMORY + 1)
+        return np.vstack([self._mean(*self._averages(self.trees, lot).transpose(1, 0, 2)[:2], mean) for lot in lots])
+
+    def adjusted(
+        self, features: np.ndarray, topic: int, index: np.ndarray, mean: np.ndarray, time_left: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each expert's index and mean on one task, from those on its topic."""
+        if self.trees is None:
+            return index, mean
+        own, easier, v = (
+            self.beliefs[self.trees.leaves(self._inputs(features, topic))].sum(axis=0) / self.trees.starts[1]
+        )
+        say, near = self.weights[0], self._mean(own, easier, mean)
+        return near + (1 - say) * (index - mean) + say * BOLDNESS * np.sqrt(self.noise * time_left * v), near

@@ -1,0 +1,137 @@
+"""One task's features and text, as an application gives them, made into a row for the forest."""
+
+import functools
+import math
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from referral_envs.core.errors import InputError, unknown
+from referral_envs.readers.words import BOOLEANS, MISSING, is_number, plain
+from referral_envs.routing import text as texts
+from referral_envs.routing.features import MAX_FEATURES, MOST_LEVELS, Encoding, in_float32
+from referral_envs.toolkit import key, uniforms
+
+LOG_COLUMNS = ("task", "topic", "expert", "reward", "loss", "cost", "propensity", "text")
+
+
+@dataclass
+class Inputs:
+    """Which place of a row each number, category and part of the text's vector has.
+
+    A router that was fitted with features is `closed`. Any other gives a place to each that it meets.
+    """
+
+    numbers: dict[str, int] = field(default_factory=dict)
+    levels: dict[str, dict[str, int]] = field(default_factory=dict)
+    text: list[int] = field(default_factory=list)
+    size: int = 0
+    closed: bool = False
+    embeds: bool = False
+    """Whether the user's function makes the text's vector."""
+    directions: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, encoding: Encoding) -> "Inputs":
+        """The places of a table's `Features.raw`."""
+        places = iter(range(MAX_FEATURES))
+        numbers = {name: next(places) for name in encoding.numbers}
+        text = [next(places) for _ in range(encoding.text_size)]
+        levels = {name: {level: next(places) for level in levels} for name, levels in encoding.levels.items()}
+        size = len(numbers) + len(text) + sum(map(len, levels.values()))
+        return cls(numbers, levels, text, size, True, bool(text) and encoding.directions is None, encoding.directions)
+
+    def checked(self, features: Any) -> dict[str, Any]:
+        """The features as floats and categories, without those that are missing. This changes nothing."""
+        if not hasattr(features, "items"):
+            raise InputError(f"features must be a mapping from names to values, not a {type(features).__name__}")
+        if self.numbers.keys() >= set(features.keys()) and {*map(type, (found := dict(features.items())).values())} <= {
+            float
+        }:
+            return found
+        found = dict(part for name, value in features.items() for part in self._parts(str(name).strip(), value))
+        strangers = [name for name in found if name not in self.numbers and name not in self.levels]
+        if self.closed:
+            if strangers and (lacking := [name for name in (*self.numbers, *self.levels) if name not in found]):
+                raise unknown("feature", strangers[0], lacking)
+            return {name: value for name, value in found.items() if name not in strangers}
+        for name in (name for name in strangers if name.lower() in LOG_COLUMNS):
+            raise InputError(f"a feature cannot be named {name!r}, since the log has such a column: rename it")
+        if self.size + len(strangers) > MAX_FEATURES:
+            raise InputError(f"a router may have at most {MAX_FEATURES:,} features, with each category counting as one")
+        return found
+
+    def _parts(self, name: str, value: Any) -> list[tuple[str, Any]]:
+        if isinstance(value, list | tuple | np.ndarray) and np.ndim(value):
+            return [each for place, part in enumerate(value) for each in self._parts(f"{name} {place}", part)]
+        word = "" if isinstance(value, numbers.Real) and name not in self.levels else plain(value)
+        if name in self.levels or (name not in self.numbers and isinstance(value, str)):
+            return [(name, "" if word in (*MISSING, "<na>") else word)]
+        if isinstance(value, numbers.Real | np.bool_):
+            return [(name, float(max(min(value, 1e308), -1e308)) if isinstance(value, int) else float(value))]
+        if word in (*MISSING, "<na>", "nat"):
+            return [(name, math.nan)] if name in self.numbers else []
+        if word in BOOLEANS or (is_number(word) and not set(word) & set(",%")):
+            return [(name, float(BOOLEANS.get(word, word)))]
+        if self.closed and name not in self.numbers:
+            return [(name, word)]
+        raise InputError(
+            f"the feature {name!r} must be a number{' or text' * (name not in self.numbers)}, not {value!r:.60}"
+        )
+
+    def vector(self, text: str, embed: texts.Embed | None) -> np.ndarray | None:
+        """A text's vector, if texts are used. This changes nothing, and may be slow."""
+        if not isinstance(text, str):
+            raise InputError(f"text must be a string, not a {type(text).__name__}")
+        if self.closed and not self.text:
+            return None
+        if self.embeds and embed is None:
+            raise InputError(
+                "this router's texts were embedded by a function of yours: give it to Router.load as embed"
+            )
+        if not self.embeds:
+            return texts.projected([text], _any_directions() if self.directions is None else self.directions)[0]
+        [vector] = texts.embedded([text], embed)  # type: ignore[arg-type]
+        if len(vector) > MAX_FEATURES or len(vector) != (len(self.text) or len(vector)):
+            raise InputError(f"embed gave {len(vector):,} numbers, not {len(self.text) or f'at most {MAX_FEATURES:,}'}")
+        return vector
+
+    def row(self, features: Mapping[str, Any], vector: np.ndarray | None, grows: bool = True) -> np.ndarray | None:
+        """What has been `checked`, with NaN for the rest. It is None if nothing is known. Only if it `grows` do new names count."""
+        vector = vector if grows or self.text else None
+        if vector is not None and not self.text:
+            self.text, self.size = list(range(self.size, self.size + len(vector))), self.size + len(vector)
+        places, values = [], []
+        for name, value in features.items():
+            place = self.numbers.get(name)
+            if place is None:
+                place, value = self._other_place(name, value, grows and not self.closed)
+            if place is not None:
+                places.append(place)
+                values.append(value)
+        if not places and vector is None:
+            return None
+        row = np.full(self.size, np.nan)
+        row[places] = values
+        if vector is not None:
+            row[self.text] = vector
+        return in_float32(row)
+
+    def _other_place(self, name: str, value: Any, grows: bool) -> tuple[int | None, float]:
+        is_number = isinstance(value, float) and name not in self.levels
+        known: dict[str, int] = (
+            self.numbers if is_number else self.levels.setdefault(name, {}) if grows else self.levels.get(name, {})
+        )
+        label = name if is_number else value
+        if label and label not in known and grows and (is_number or len(known) < MOST_LEVELS):
+            known[label], self.size = self.size, self.size + 1
+        return known.get(label), value if is_number else 1.0
+
+
+@functools.cache
+def _any_directions() -> np.ndarray:
+    """With no texts to fit directions to, random ones keep similar texts together."""
+    return np.sign(uniforms(key("directions"), (texts.BUCKETS, texts.DIRECTIONS)) - 0.5).astype(np.float32)

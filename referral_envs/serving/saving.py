@@ -1,0 +1,124 @@
+"""A router's state as one file: NumPy's zip of plain arrays, one of which holds JSON. Nothing in it is pickled."""
+
+import collections
+import dataclasses
+import json
+import os
+import random
+import zipfile
+from typing import Any
+
+import numpy as np
+
+from referral_envs.core.errors import InputError
+from referral_envs.readers.files import as_path, reading
+from referral_envs.routing.forest import Forest, Trees
+from referral_envs.serving.estimates import Estimates
+from referral_envs.serving.inputs import Inputs
+from referral_envs.serving.pacing import Pacer
+from referral_envs.serving.state import Asked, State
+from referral_envs.system.files import write_whole
+
+KIND, FORMAT = "referral-envs router", 1
+_SKILLS = ("cells", "levels", "ease", "usual", "rho", "contenders", "visits", "seen", "due")
+_FOREST = ("features", "counts", "sums", "beliefs", "scores", "weights")
+_FOREST_NUMBERS = ("seed", "n_trees", "seen", "due", "regrow", "noise")
+
+Packed = tuple[dict[str, Any], dict[str, np.ndarray]]
+"""What goes into the JSON, and the arrays. It shares nothing with the state that could still change."""
+
+
+def packed(state: State) -> Packed:
+    """A snapshot, which is quick to take."""
+    inputs, forest, estimates = dataclasses.asdict(state.inputs), state.forest, state.estimates
+    arrays = {
+        "cells": estimates.cells,
+        "bills": estimates.bills,
+        "barred": state.barred,
+        "directions": inputs.pop("directions"),
+    }
+    arrays |= {f"skills.{name}": getattr(estimates.skills, name) for name in _SKILLS}
+    if forest is not None:
+        arrays |= {f"forest.{name}": getattr(forest, name) for name in _FOREST}
+        arrays |= {f"trees.{name}": values for name, values in (forest.trees._asdict() if forest.trees else {}).items()}
+    about = {
+        "kind": KIND,
+        "format": FORMAT,
+        "experts": list(state.experts),
+        "retired": sorted(state.retired),
+        "topics": list(state.topics),
+        "most_topics": state.most_topics,
+        "reward_range": state.reward_range,
+        "cost_weight": state.cost_weight,
+        "harsh": state.harsh,
+        "memory": state.memory,
+        "pacer": state.pacer and dataclasses.asdict(state.pacer),
+        "random": state.random.getstate(),
+        "inputs": inputs,
+        "forest": forest and {name: getattr(forest, name) for name in _FOREST_NUMBERS} | {"fresh": list(forest.fresh)},
+        "pending": dict(state.pending),
+        "recent": list(state.recent),
+        "log": list(state.log),
+    }
+    return about, {name: values.copy() for name, values in arrays.items() if values is not None}
+
+
+def unpacked(packed: Packed) -> State:
+    """The reverse of `packed`."""
+    about, arrays = packed
+    estimates = Estimates(arrays["cells"])
+    estimates.bills = arrays["bills"]
+    for name in _SKILLS:
+        getattr(estimates.skills, name)[...] = arrays[f"skills.{name}"]
+    topics = {topic: row for row, topic in enumerate(about["topics"])}
+    state = State(
+        about["experts"], topics, estimates, arrays["barred"], tuple(about["reward_range"]), about["cost_weight"]
+    )
+    state.retired, state.memory, state.most_topics = set(about["retired"]), about["memory"], about["most_topics"]
+    state.harsh = about["harsh"]
+    state.pacer, state.random = about["pacer"] and Pacer(**about["pacer"]), random.Random()
+    state.random.setstate((about["random"][0], tuple(about["random"][1]), about["random"][2]))
+    state.inputs = Inputs(**about["inputs"], directions=arrays.get("directions"))
+    for id, (*asked, inputs) in about["pending"].items():
+        state.pending[id] = Asked._make([*asked, None if inputs is None else np.array(inputs, np.float32)])
+    state.recent, state.log = (
+        collections.OrderedDict.fromkeys(about["recent"]),
+        collections.deque(map(tuple, about["log"])),
+    )
+    if about["forest"]:
+        forest = state.forest = Forest(len(state.experts), 0)
+        vars(forest).update(about["forest"], **{name: arrays[f"forest.{name}"] for name in _FOREST})
+        forest.fresh = [(np.array(row, np.float32), *rest) for row, *rest in forest.fresh]  # type: ignore[misc]
+        forest.trees = Trees(*(arrays[f"trees.{name}"] for name in Trees._fields)) if "trees.rho" in arrays else None
+    return state
+
+
+def write(path: str | os.PathLike[str], packed: Packed) -> None:
+    """The file is replaced only once the new one is whole and on disk."""
+    about = np.frombuffer(json.dumps(packed[0], default=np.ndarray.tolist).encode(), np.uint8)
+
+    def write_to(draft: Any) -> None:
+        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for name, values in ({"about": about} | packed[1]).items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                    np.lib.format.write_array(file, values, allow_pickle=False)
+
+    write_whole(as_path(path), write_to)
+
+
+def read(path: str | os.PathLike[str]) -> State:
+    """Each part of the file has a checksum, so a damaged one is refused."""
+    with reading(path), open(as_path(path), "rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                arrays = dict(archive) if archive.zip.testzip() is None else {}  # type: ignore[union-attr]
+            about = json.loads(arrays.pop("about").tobytes())
+            if about["kind"] == KIND and about["format"] > FORMAT:
+                raise InputError(f"{path} has format {about['format']}, and this version reads up to {FORMAT}: upgrade")
+            return unpacked((about, arrays))
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"{path} is not a saved router, or is damaged ({type(error).__name__}: {error})"
+            ) from error

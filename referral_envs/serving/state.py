@@ -1,0 +1,185 @@
+"""All that a router holds, and how a table fills it."""
+
+import collections
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from referral_envs.experts.table import ResultTable
+from referral_envs.readers.words import plain
+from referral_envs.routing.forest import MEMORY, Forest
+from referral_envs.routing.gap import par10
+from referral_envs.routing.sample import QUALITY, Sample
+from referral_envs.routing.skills import padded
+from referral_envs.serving.estimates import Estimates
+from referral_envs.serving.inputs import Inputs
+from referral_envs.serving.pacing import Pacer
+from referral_envs.toolkit import key, words
+
+NO_TOPIC = "all"
+"""The name of the topic None, as in a table with no topics."""
+_LAST = 2.0**30
+
+
+class Asked(NamedTuple):
+    """A choice, as it waits for its feedback."""
+
+    topic: str
+    row: int
+    """The topic's row of the estimates."""
+    expert: int
+    probability: float
+    mean: float
+    cost: float
+    """These two as they were expected."""
+    features: dict[str, Any] | None
+    text: str | None
+    inputs: np.ndarray | None
+
+
+@dataclass
+class State:
+    """Costs are in the user's units, and rewards in [0, 1]."""
+
+    experts: list[str]
+    """Retired ones keep their places."""
+    topics: dict[str, int]
+    estimates: Estimates
+    barred: np.ndarray
+    """Topics × experts: who had no rows there in the table."""
+    reward_range: tuple[float, float] = (0.0, 1.0)
+    cost_weight: float = 0.0
+    pacer: Pacer | None = None
+    harsh: bool = False
+    """Whether rewards come from run times, and are learned as `lessened` has them."""
+    memory: int = 100_000
+    most_topics: int = 1000
+    """Further ones are all learned as the topic None."""
+    random: "random.Random" = field(default_factory=random.Random)
+    retired: set[int] = field(default_factory=set)
+    inputs: Inputs = field(default_factory=Inputs)
+    forest: Forest | None = None
+    pending: "collections.OrderedDict[str, Asked]" = field(default_factory=collections.OrderedDict)
+    recent: "collections.OrderedDict[str, None]" = field(default_factory=collections.OrderedDict)
+    """The ids of the latest choices."""
+    log: collections.deque[tuple[Any, ...]] = field(default_factory=collections.deque)
+    """Of each choice that has had feedback: its id, topic, expert, probability, reward, cost, features and text."""
+    _spellings: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def empty(cls, experts: Sequence[str]) -> "State":
+        """One that knows nothing."""
+        shape = 1, len(experts)
+        return cls(list(experts), {NO_TOPIC: 0}, Estimates(np.zeros((*shape, 5))), np.zeros(shape, bool))
+
+    @classmethod
+    def fitted(cls, table: ResultTable, seed: int, held: np.ndarray | None = None) -> "State":
+        """One that knows a table, but for the tasks that are `held` out."""
+        sample = _as_learned(table.sample) if table.from_router else table.sample
+        if harsh := table.timed and table.features is not None:
+            sample = replace(sample, answers=replace(sample.answers, reward=lessened(sample.answers.reward)))
+        estimates = Estimates.of(sample if held is None else sample.split(held))
+        topics = {topic: row for row, topic in enumerate(table.topics)}
+        state = cls(
+            list(table.experts), topics, estimates, ~sample.offered & (not table.from_router), table.reward_range
+        )
+        state.harsh, state.most_topics = harsh, state.most_topics + len(topics)
+        if table.features is not None:
+            state.inputs = replace(Inputs.of(table.features.encoding), closed=not table.from_router)
+            tasks = np.argsort(words(key("forest", seed), len(sample.task_group)), kind="stable")
+            tasks = (tasks if held is None else tasks[~held[tasks]])[:MEMORY]
+            counts, rewards = (
+                _by_task(sample, values, tasks) for values in (1.0, sample.answers.cell_means[:, QUALITY])
+            )
+            rows, topic = table.features.raw[tasks], sample.task_group[tasks]
+            state.forest = Forest.fitted(rows, topic, counts, rewards, estimates.skills.means(0)[topic], seed)
+        return state
+
+    def place(self, expert: str) -> int | None:
+        """An expert's place, by its name however that is spelt."""
+        if expert in self.experts:
+            return self.experts.index(expert)
+        return next((place for place, name in enumerate(self.experts) if plain(name) == plain(expert)), None)
+
+    def find(self, topic: str) -> int | None:
+        """A topic's row, by its name however that is spelt."""
+        if len(self._spellings) < len(self.topics):
+            self._spellings = {plain(name): row for name, row in self.topics.items()}
+        return self.topics.get(topic) if topic in self.topics else self._spellings.get(plain(topic))
+
+    def row(self, topic: str) -> int:
+        """A topic's row, which a new one is given."""
+        if (row := self.find(topic)) is not None:
+            return row
+        if len(self.topics) >= self.most_topics and topic != NO_TOPIC:
+            return self.row(NO_TOPIC)
+        self.topics[topic] = self._spellings[plain(topic)] = len(self.topics)
+        self._widen()
+        return self.topics[topic]
+
+    def add_expert(self, name: str) -> None:
+        """Give a new expert the last place."""
+        self.experts.append(name)
+        self._widen()
+        if self.forest is not None:
+            self.forest.add_expert()
+
+    def _widen(self) -> None:
+        self.estimates.widen(len(self.topics), len(self.experts))
+        self.barred = padded(self.barred, self.estimates.cells.shape[:2])
+
+    @property
+    def price(self) -> float:
+        """The reward in [0, 1] that a unit of cost is worth now."""
+        worst, best = self.reward_range
+        return self.cost_weight / abs(best - worst) + (self.pacer.price if self.pacer else 0.0)
+
+    @property
+    def scale(self) -> float:
+        """What a unit of the estimates is worth, as a reward in [0, 1]."""
+        return 10.0 if self.harsh else 1.0
+
+    def worth(self, topic: int | None, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """With no exploring: what each expert's reward is taken to be, for each of some `rows` of features, and its cost.
+
+        One who is barred from the topic, or has had no task at all, comes after all others. Nobody is free: one whose cost
+        is unknown costs as much as the dearest.
+        """
+        estimates = self.estimates
+        (mean, error), costs = estimates.sure(topic), estimates.costs(topic)
+        if rows is not None and self.forest is not None:
+            mean = self.forest.means(rows, -1 if topic is None else topic, mean)
+        last = ~estimates.skills.levels[0, 0].astype(bool) | (topic is not None and self.barred[topic])
+        return self.scale * (mean - error) - _LAST * last, np.where(estimates.bills[:, 0] > 0, costs, costs.max())
+
+    def worths(self, table: ResultTable, tasks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`worth` and cost for some of a table's tasks, as situations × experts, and each of those tasks' situation."""
+        topics, found, where, n_found = table.sample.task_group[tasks], [], np.zeros(len(tasks), np.int64), 0
+        order = np.argsort(topics, kind="stable")
+        for own in np.split(order, np.flatnonzero(np.diff(topics[order])) + 1):
+            worth, cost = self.worth(int(topics[own[0]]), table.features and table.features.raw[tasks[own]])
+            found.append(np.broadcast_arrays(np.atleast_2d(worth), cost))
+            where[own], n_found = n_found + np.arange(len(found[-1][0])), n_found + len(found[-1][0])
+        return np.vstack([worth for worth, _ in found]), np.vstack([cost for _, cost in found]), where
+
+
+def lessened(reward: Any) -> Any:
+    """A run time's reward as 1 − PAR10 / 10."""
+    return 1 - par10(reward, reward == 0) / 10
+
+
+def _as_learned(log: Sample) -> Sample:
+    """A router's choices went only by what it was shown. So its log is learned from as the router did, with no weights."""
+    return replace(log, answers=replace(log.answers, weight=None), correction="random", offered=log.totals() > 0)
+
+
+def _by_task(sample: Sample, values: Any, tasks: np.ndarray) -> np.ndarray:
+    """Some tasks × experts, from a value for each cell. It is 0 where there is none."""
+    answers, place = sample.answers, np.full(len(sample.task_group), len(tasks))
+    place[tasks] = np.arange(len(tasks))
+    found = np.zeros((len(tasks) + 1, sample.shape[1]), np.float32)
+    found[place[answers.cell_task], answers.cell_expert] = values
+    return found[:-1]
