@@ -14,7 +14,7 @@ class VowpalWabbit:
 
     sharing = "none"
 
-    def __init__(self, spec, seed, gamma_scale=1000.0, learning_rate=0.5, prior=0.0):
+    def __init__(self, spec, seed, gamma_scale=1000.0, learning_rate=0.15, prior=0.8):
         options = f"--squarecb --gamma_scale {gamma_scale} --learning_rate {learning_rate} --random_seed {seed % 2**31}"
         self.model = vowpalwabbit.Workspace(f"--cb_explore_adf -q sa {options} --quiet")
         self.random, self.prior = np.random.default_rng(seed), prior

@@ -16,7 +16,11 @@ from referral_envs.catalog import CATALOG
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-FAMILY_PAGES = {"referral": ["referral.md", "your-data.md", "sat.md"], "bandit": ["bandits.md"], "mdp": ["mdps.md"]}
+FAMILY_PAGES = {
+    "referral": ["referral.md", "your-data.md", "features.md", "sat.md"],
+    "bandit": ["bandits.md"],
+    "mdp": ["mdps.md"],
+}
 
 
 def blocks(page, language):

@@ -1,13 +1,20 @@
 """Every example runs at a small size, and does what it says."""
 
+import contextlib
+import http.client
+import itertools
+import json
 import re
 import runpy
+import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
-from referral_envs import evaluate
+from referral_envs import Router, evaluate
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -77,3 +84,52 @@ def test_shared_ppo(run, task):
     text = run(f"shared_ppo.py {task} --steps 1 --runs 2")
     assert figure(text, "shared PPO", 1) > 0
     assert list(Path("runs").glob(f"{task}_1/events.*"))
+
+
+def test_the_service_survives_a_restart(tmp_path):
+    @contextlib.contextmanager
+    def service():
+        command = [sys.executable, EXAMPLES / "service.py", "small", "large", "--port", "0"]
+        with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+            try:
+                yield int(process.stdout.readline().split()[-1])
+            finally:
+                process.terminate()
+
+    def post(port, path, **given):
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+            connection.request("POST", path, json.dumps(given))
+            answer = connection.getresponse()
+            return answer.status, json.load(answer)
+
+    with service() as port:
+        early, late = (post(port, "/choose", topic="code")[1] for _ in range(2))
+        assert post(port, "/feedback", id=early["id"], reward=0) == (200, None)
+    with service() as port:
+        assert post(port, "/feedback", id=early["id"], reward=1)[0] == 400
+        assert post(port, "/feedback", id=late["id"], reward=1, cost=0.5) == (200, None)
+    log = Router.load(tmp_path / "router.npz").log()
+    assert log[["task", "reward"]].to_numpy().tolist() == [[early["id"], 0], [late["id"], 1]]
+
+
+def test_vowpal_wabbit_learns_from_features():
+    pytest.importorskip("vowpalwabbit")
+    size = np.random.default_rng(0).random(1000)
+    table = pd.DataFrame({"task": range(1000), "size": size, "a": size < 0.5, "b": size >= 0.5})
+    keywords, agent = {"table": table, "features": ["size"], "router": True}, f"{EXAMPLES / 'vowpal.py'}:VowpalWabbit"
+    assert evaluate("ReferralTable-v0", agent, 3, 1000, env_kwargs=keywords, jobs=1).summary()["reward"][0] > 0.8
+
+
+def test_the_embedder_routes_by_meaning():
+    pytest.importorskip("sentence_transformers")
+    kinds = {
+        "cook": ["bake bread", "roast a chicken", "boil pasta"],
+        "coder": ["debug Python", "compile C", "write SQL"],
+    }
+    rows = [
+        {"task": f"{ask} {job}", "prompt": f"{ask} {job}?", "expert": expert, "reward": expert == right}
+        for right, jobs in kinds.items()
+        for job, ask, expert in itertools.product(jobs, ["How do I", "Can you", "Help me", "Why", "When to"], kinds)
+    ]
+    router = Router.fit(pd.DataFrame(rows), text="prompt", embed=f"{EXAMPLES / 'embedder.py'}:embed")
+    assert [router.best(text=text) for text in ("a recipe for soup", "my Java program crashes")] == list(kinds)

@@ -25,8 +25,8 @@ class _Forests:
         return forest, *self.row[:, :width]
 
     def adjust(self, seat: int, topic: int) -> float:
-        forest, index, mean = self.of(seat)
-        index[:] = forest.adjusted(self.features, topic, index, mean, self.numbers[TIME_LEFT])[0]
+        forest, index, _ = self.of(seat)
+        index[:] = forest.index(self.features, topic, index, self.numbers[TIME_LEFT])
         return 0.0
 
     def learn(self, seat: int, topic: int) -> float:

@@ -16,8 +16,6 @@ from referral_envs.toolkit import Values, argmax, fill, separate
 
 PERIOD = 10
 """Evidence ages every so many samples per topic. With few topics that is up to 100 samples, or a fiftieth of the run."""
-SLIGHT = 0.004
-"""A lone seat cannot tell a drift below this from none, and mostly ignores it."""
 
 
 class AdaptiveReferral(AdaptiveAgg):
@@ -61,9 +59,8 @@ class AdaptiveReferral(AdaptiveAgg):
     def act(self, turn: Turn) -> int:
         seat, topic, self.time_left = turn.seat, turn.context, turn.time_left
         left = self.decisions * turn.time_left
-        if self.shares or len(turn.features):
-            self.estimate(seat, topic, turn.mask)
         if self.shares:
+            self.estimate(seat, topic, turn.mask)
             fill(self.scores, self.pooled_index, (self.mean, self.v, left / self.n_topics), None, turn.mask)
         else:  # late in a run there is also less time for a better expert to be found and used
             known = (
@@ -157,7 +154,7 @@ class AdaptiveReferral(AdaptiveAgg):
         for seat in range(self.n_seats):
             rho = self.drift.trust.rho[0 if self.shares else seat]
             for topic in range(self.n_topics if self.skills.used[seat] else 0):
-                self.age(seat, topic, rho if self.shares else rho * rho / (rho + SLIGHT))
+                self.age(seat, topic, rho)
             if self.skills.used[seat] and not self.shares:
                 self.refit(seat)
         self.pool()

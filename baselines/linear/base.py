@@ -11,7 +11,7 @@ from referral_envs.toolkit import Pending, argmax, check_memory
 
 Penalty = Annotated[float, Within(1e-6, 1e9), Search(0.1, 30, log=True)]
 Prior = Annotated[float, Within(0, 1), Search(0, 1)]
-Width = Annotated[float, Within(0, 1e6), Search(0.01, 2, log=True)]
+Width = Annotated[float, Within(0, 1e6), Search(0.003, 2, log=True)]
 
 
 def _deciders(spec: Spec) -> int:

@@ -8,5 +8,5 @@ class LinGreedy(LinearAgent):
 
     name = "lin-greedy"
     uses_variance = False
-    penalty: Penalty = 2.0
-    prior: Prior = 0.9
+    penalty: Penalty = 8.0
+    prior: Prior = 1.0

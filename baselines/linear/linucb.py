@@ -9,9 +9,9 @@ class LinUcb(LinearAgent):
     """The highest θᵀx + α √(xᵀA⁻¹x)."""
 
     name = "linucb"
-    alpha: Width = 0.3
-    penalty: Penalty = 2.0
-    prior: Prior = 0.6
+    alpha: Width = 0.1
+    penalty: Penalty = 4.0
+    prior: Prior = 0.9
 
     def score(self, model: int) -> float:
         return self.ridge.mean(model) + self.alpha * np.sqrt(self.ridge.variance(model))

@@ -17,9 +17,9 @@ class SquareCb(LinearAgent):
 
     name = "squarecb"
     uses_variance = False
-    gamma: Annotated[float, Within(0, 1e12), Search(3, 3000, log=True)] = 300.0
-    penalty: Penalty = 2.0
-    prior: Prior = 0.8
+    gamma: Annotated[float, Within(0, 1e12), Search(3, 30_000, log=True)] = 10_000.0
+    penalty: Penalty = 8.0
+    prior: Prior = 1.0
 
     def setup(self, spec: Spec) -> None:
         super().setup(spec)

@@ -34,12 +34,20 @@ def ratio(above: np.ndarray, below: np.ndarray) -> str:
     return f"{value:.2f}" if np.isnan(low) else f"{value:.2f} ({low:.2f} to {high:.2f})"
 
 
+def with_tail(regrets: np.ndarray) -> str:
+    """The mean, and in brackets that of the worst tenth of the runs."""
+    worst, decimals = np.sort(regrets)[-max(len(regrets) // 10, 1) :], int(regrets.mean() < 100)
+    return f"{regrets.mean():,.{decimals}f} ({worst.mean():,.{decimals}f})"
+
+
 def findings(claims: Sequence[Claim], harms: Sequence[tuple[str, str]], results: Frames) -> Iterator[str]:
     """The claims, then for each (case, agent) of `harms` what sharing costs, then the times."""
     yield "The rival's regret over ours. With sharing=linked or all, ours may use more than the papers' agents do."
+    yield "Each regret is a mean, with that of the worst tenth of the runs in brackets."
     for case, agent, rivals in claims:
         rival = min(rivals, key=lambda each: regret(results, case, each).mean())
-        yield f"- {case}: {rival} / {agent} = {ratio(regret(results, case, rival), regret(results, case, agent))}"
+        theirs, ours = regret(results, case, rival), regret(results, case, agent)
+        yield f"- {case}: {rival} / {agent} = {ratio(theirs, ours)}, from {with_tail(theirs)} and {with_tail(ours)}"
     yield "Negative transfer: our regret with sharing over that without."
     for case, agent in harms:
         yield f"- {case}: {agent} = {ratio(regret(results, case, agent), regret(results, case, NONE))}"

@@ -204,7 +204,7 @@ def _label(axes: Any, experts: pd.DataFrame) -> None:
             text = axes.annotate(
                 _short(name), (cost, reward), offset, textcoords="offset points", ha=align, size=9, color="#8a4600"
             )
-            text.set_in_layout(False)
+            text.set(in_layout=False, bbox={"color": "white", "alpha": 0.75, "pad": 0.5})
             box = text.get_window_extent()
             if axes.bbox.contains(*box.min) and axes.bbox.contains(*box.max) and not box.count_overlaps(taken):
                 taken.append(box)

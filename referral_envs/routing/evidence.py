@@ -9,7 +9,7 @@ import numpy as np
 
 from referral_envs.toolkit import Values
 
-UNSURE = 0.08
+UNSURE = 0.15
 """The sum of squares that `as_tosses` adds to that of the rewards, so that a few alike prove little."""
 
 

@@ -4,6 +4,7 @@ Every prediction is scored before its reward is learned from, and the forest has
 predictions have earned. So useless features get none.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,21 +15,21 @@ from referral_envs.routing.trees import Trees
 MEMORY = 8192
 """It remembers so many of the latest tasks."""
 REFRESH, REGROW = 0.1, 0.4
-"""The leaves are brought up to date, and the trees grown anew, whenever the tasks have grown by these shares."""
+"""The leaves are brought up to date, and the trees grown anew, whenever the tasks have grown by these shares at first. The
+shares double by the 2,000th task, and go on rising."""
 FIRST_SAY, SAY_COUNT = (0.85, 0.1), 20.0
 """Where the two `weights` start, and 1 / the variance of that guess."""
 HOPE, BOLDNESS = 0.15, 0.28
 """An untried expert is expected to do this share of the way from the usual reward to 1; and standard errors count so much."""
-C = dict(
-    TREES=24, BIG=64, MF=8, BIGMF=1.0, BIGLEAF=2, SAMPLE=1024, BIGSAMPLE=1.0, CENTRE=0, SCALE=1.0, SPLITTER="random"
-)
+TREES, FITTED_TREES = 24, 64
+"""How many there are, and how many for a router that was fitted to a table."""
 
 
 class Forest:
     """One learner's. The topic is one more feature, and features may be added at a row's end."""
 
-    def __init__(self, n_experts: int, seed: int, n_trees: int = 24) -> None:
-        self.seed, self.n_trees = seed, n_trees
+    def __init__(self, n_experts: int, seed: int) -> None:
+        self.seed, self.n_trees = seed, TREES
         self.features = np.zeros((0, 1), np.float32)
         self.counts, self.sums = np.zeros((2, 0, n_experts), np.float32)
         """Tasks × experts: how many rewards there were, and their sum."""
@@ -56,7 +57,7 @@ class Forest:
         """From a table's tasks in a random order, which are learned in three lots so that the later ones are scored."""
         forest, n = cls(counts.shape[1], seed), len(features)
         for lot in (slice(0, n // 2), slice(n // 2, 3 * n // 4), slice(3 * n // 4, n)):
-            forest.n_trees, forest.regrow = C["BIG"] if lot.stop == n else forest.n_trees, 0
+            forest.n_trees, forest.regrow = FITTED_TREES if lot.stop == n else forest.n_trees, 0
             if len(topics[lot]):
                 forest.learn(features[lot], topics[lot], counts[lot], sums[lot], expected[lot])
         return forest
@@ -92,9 +93,10 @@ class Forest:
             for old, new in ((self.features, features), (self.counts, counts), (self.sums, sums))
         )
         self.seen += len(features)
-        self.due = self.seen + min(int(REFRESH * self.seen), MEMORY // 2) + 1
+        growth = self.seen * (1 + self.seen / 2000)
+        self.due = self.seen + min(int(REFRESH * growth), MEMORY // 2) + 1
         if self.trees is None or self.seen >= self.regrow:
-            self.regrow = self.seen + min(int(REGROW * self.seen), 2 * MEMORY) + 3
+            self.regrow = self.seen + min(int(REGROW * growth), 2 * MEMORY) + 3
             self.trees = self._grown()
         self._refresh(self.trees)
 
@@ -104,20 +106,13 @@ class Forest:
         targets = (self.sums - self.counts * usual)[:, self.counts.any(axis=0)]
         random, width = np.random.RandomState([self.seed % 2**32, self.seen % 2**32]), self.features.shape[1]
         if self.counts.sum() < 1.5 * len(
-            self.counts
+            targets
         ):  # one reward for each task says too little to choose splits with care
-            options = {"max_features": min(width, C["MF"]), "min_samples_leaf": 1 + (len(targets) > 500)}
-            return Trees.grown(self.features, targets, self.n_trees, C["SAMPLE"], random, **options)
-        targets = targets - C["CENTRE"] * targets.mean(axis=1, keepdims=True)
-        options = {
-            "max_features": max(min(int(C["BIGMF"] * width), 64), 1),
-            "min_samples_leaf": C["BIGLEAF"],
-            "splitter": C["SPLITTER"],
-        }
-        trees = Trees.grown(
-            self.features, targets, self.n_trees, min(int(C["BIGSAMPLE"] * len(targets)) + 1, 2048), random, **options
-        )
-        return trees._replace(rho=trees.rho * np.float32(C["SCALE"]))
+            options = {"max_features": min(width, 8), "min_samples_leaf": 1 + (len(targets) > 500)}
+            return Trees.grown(self.features, targets, self.n_trees, 1024, random, **options)
+        targets -= targets.mean(axis=1, keepdims=True)  # how hard a task is for all has no bearing on who should get it
+        options = {"max_features": min(width, 64), "min_samples_leaf": 2}
+        return Trees.grown(self.features, targets, self.n_trees, 2048, random, **options)
 
     def _usual(self) -> float:
         return float(self.sums.sum() + 1.2) / float(self.counts.sum() + 2)
@@ -132,7 +127,10 @@ class Forest:
         )
         counts = np.column_stack([self.counts, self.counts.sum(axis=1), 0 * together])
         mean, v = trees.posterior(self.features, counts, np.column_stack([excess, together, 0 * together]))
-        self.beliefs = np.stack([centre + mean[:, :-2], v[:, :-2] / v[:, -1:] * mean[:, -2:-1], v[:, :-2]], axis=1)
+        self.beliefs = np.empty((len(v), 3, v.shape[1] - 2), np.float32)
+        np.add(mean[:, :-2], centre, out=self.beliefs[:, 0])
+        np.multiply(v[:, :-2], mean[:, -2:-1] / v[:, -1:], out=self.beliefs[:, 1])
+        self.beliefs[:, 2] = v[:, :-2]
 
     def _score(self, beliefs: np.ndarray, counts: np.ndarray, sums: np.ndarray, expected: np.ndarray) -> None:
         """Where several experts met a task, only the differences between them are scored."""
@@ -155,24 +153,20 @@ class Forest:
         total = trees.members(inputs) @ self.beliefs.reshape(len(self.beliefs), -1)
         return total.reshape(len(inputs), 3, -1) / trees.starts[1]
 
-    def _mean(self, own: np.ndarray, easier: np.ndarray, mean: np.ndarray) -> np.ndarray:
-        return mean + self.weights[0] * (own - mean) + self.weights[1] * easier
-
     def means(self, features: np.ndarray, topic: int, mean: np.ndarray) -> np.ndarray:
         """Tasks × experts, from each expert's `mean` on the tasks' topic."""
         if self.trees is None:
             return np.tile(mean, (len(features), 1))
         lots = np.array_split(self._inputs(features, topic), len(features) // MEMORY + 1)
-        return np.vstack([self._mean(*self._averages(self.trees, lot).transpose(1, 0, 2)[:2], mean) for lot in lots])
+        found = [self.weights @ self._averages(self.trees, lot)[:, :2] for lot in lots]
+        return (1 - self.weights[0]) * mean + np.vstack(found)
 
-    def adjusted(
-        self, features: np.ndarray, topic: int, index: np.ndarray, mean: np.ndarray, time_left: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each expert's index and mean on one task, from those on its topic."""
+    def index(self, features: np.ndarray, topic: int, index: np.ndarray, time_left: float) -> np.ndarray:
+        """Each expert's index on one task, from its index on the topic."""
         if self.trees is None:
-            return index, mean
-        own, easier, v = (
-            self.beliefs[self.trees.leaves(self._inputs(features, topic))].sum(axis=0) / self.trees.starts[1]
-        )
-        say, near = self.weights[0], self._mean(own, easier, mean)
-        return near + (1 - say) * (index - mean) + say * BOLDNESS * np.sqrt(self.noise * time_left * v), near
+            return index
+        leaves = self.trees.leaves(self._inputs(features, topic))
+        own, easier, v = np.add.reduce(self.beliefs.take(leaves, axis=0))
+        (say, also), n = self.weights.tolist(), len(leaves)
+        bonus = say * BOLDNESS * math.sqrt(self.noise * time_left / n) * np.sqrt(v)
+        return (1 - say) * index + say / n * own + also / n * easier + bonus

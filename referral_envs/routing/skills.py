@@ -12,20 +12,20 @@ from referral_envs.routing.evidence import kept, posterior, reach, upper
 from referral_envs.toolkit import Struct, Values, fill, total
 
 PARTICULAR, LEVEL, EASE = range(3)
-PRIOR_MEAN, PRIOR_COUNT = 0.88, 1.7
+PRIOR_MEAN, PRIOR_COUNT = 0.92, 1.4
 """Where the eases start, which is high so that a few experts are tried before the rest are judged by them; and 1 / the ρ
 that the particular parts start with."""
-OPTIMISM, PATIENCE = 0.68, 0.14
+OPTIMISM, PATIENCE = 0.7, 0.14
 """See `evidence.reach`, whose stake is scaled by the second."""
-CLAIM = 12.0
-"""An expert's stake is so many times the decisions left, over the number of contenders for them."""
-TAIL = 0.8
+CLAIM = 20.0
+"""An expert's stake is so many times the decisions left, over √(experts × contenders)."""
+TAIL = 0.4
 """An untried expert's variance counts this much more in its index, since specialists are commoner than normal tails say."""
-HOLD = 2.0
+HOLD = 1.0
 """The usual ease leaves `prior_mean` as if that rested on so many rewards."""
 GROWTH = 0.125
 """A refit is due when the tasks have grown by this share."""
-RHO_PRIORS = ((1 / PRIOR_COUNT, 1.0, 9.0), (0.12, 0.6, 1.7), (0.1, 0.3, 1.0))
+RHO_PRIORS = ((1 / PRIOR_COUNT, 0.8, 10.0), (0.24, 0.85, 1.5), (0.1, 0.18, 1.1))
 """For each ρ: the mean and the sd of its prior, and how much its own doubt raises it."""
 
 
@@ -117,7 +117,7 @@ class Skills(Struct):
     def stakes(self, learner: int, topic: int, left: float) -> tuple[float, float]:
         """Of the decisions that are `left`, those on this topic and those on others, as far as one expert can claim them."""
         share = (self.visits[learner, topic] + 4) / (self.seen[learner] + 4 * self.n_topics)
-        left *= CLAIM / self.contenders[learner, topic]
+        left *= CLAIM / np.sqrt(self.contenders[learner, topic] * max(self.used[learner], 2))
         return left * share, left * (1 - share)
 
     def index(
@@ -143,10 +143,23 @@ class Skills(Struct):
     def refit(self, learner: int) -> None:
         """One step toward the likeliest eases and ρs."""
         self.due[learner] = self.seen[learner] * (1 + GROWTH) + 1
+        self.recentre(learner)
         noise = self.fit_topics(learner)
         self.fit_levels(learner, noise)
         for topic in range(self.n_topics):
             self.count_contenders(learner, topic)
+
+    def recentre(self, learner: int) -> None:
+        """Move what all the levels have in common into the eases. Fitting the two in turn would hardly do so."""
+        used, usual = self.used[learner], self.usual[learner]
+        count, excess = self.levels[learner, 0, :used], self.levels[learner, 1, :used]
+        parts = self.work[0, :used], self.work[1, :used]
+        self.fill(parts, _across, (count, excess, 0.0, self.rho[learner, LEVEL]))
+        shift = (total(parts[1]) + HOLD * (self.prior_mean - usual)) / (total(parts[0]) + HOLD)
+        self.fill((count, excess), _across, (count, excess, shift, 0.0))
+        self.usual[learner] += shift
+        for topic in range(self.n_topics):
+            self.ease[learner, topic] = min(max(self.ease[learner, topic] + shift, 0.002), 0.998)
 
     def noise(self, learner: int, mean: float) -> float:
         """The variance of one reward: what is left of a coin's once the experts' differences are taken out."""

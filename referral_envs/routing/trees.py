@@ -9,7 +9,9 @@ import numpy as np
 
 from referral_envs.routing.evidence import kept, posterior
 
-C = dict(DEPTH=14, ROOT=0.33, SPLIT=0.4, LEAF=0.12)
+DEPTH = 10
+ROOT, SPLIT, LEAF = 0.33, 0.4, 0.12
+"""A root's ρ; any other node's, for each unit of ln(its parent's tasks / its own); and what is added to that for a leaf."""
 
 
 class Trees(NamedTuple):
@@ -40,16 +42,16 @@ class Trees(NamedTuple):
         import sklearn
         from sklearn.tree import ExtraTreeRegressor
 
-        ascending = np.sort(columns := np.nan_to_num(features.T, nan=-3e38, posinf=3e38, neginf=-3e38), axis=1)
-        ranks = np.array(
-            [np.searchsorted(*pair, "right") for pair in zip(ascending, columns, strict=True)], np.float32
-        ).T
+        columns = np.nan_to_num(np.ascontiguousarray(features.T), nan=-3e38, posinf=3e38, neginf=-3e38)
+        ascending, ranks = np.sort(columns, axis=1), np.empty(features.shape, np.float32)
+        for place, order in enumerate(columns.argsort(axis=1)):  # searching in order is several times as quick
+            ranks[order, place] = np.searchsorted(ascending[place], ascending[place], "right")
         trees = []
         with sklearn.config_context(skip_parameter_validation=True):
             for _ in range(n_trees):
                 rows, tree = (
                     random.permutation(len(ranks))[:n_tasks],
-                    ExtraTreeRegressor(max_depth=C["DEPTH"], random_state=random, **options),
+                    ExtraTreeRegressor(max_depth=DEPTH, random_state=random, **options),
                 )
                 trees.append(tree.fit(ranks[rows], targets[rows], check_input=False).tree_)
 
@@ -59,10 +61,10 @@ class Trees(NamedTuple):
             for name in ("feature", "threshold", "n_node_samples", "children_left", "children_right")
         )
         children = np.column_stack([left, right]) + roots.repeat([tree.node_count for tree in trees])[:, None]
-        depths, rho = [roots], np.full(len(size), C["ROOT"], np.float32)
+        depths, rho = ([roots], np.full(len(size), ROOT, np.float32))
         while len(parents := depths[-1][left[depths[-1]] >= 0]):
             depths.append(below := children[parents].ravel())
-            rho[below] = C["SPLIT"] * np.log(size[parents].repeat(2) / size[below]) + C["LEAF"] * (left[below] < 0)
+            rho[below] = SPLIT * np.log(size[parents].repeat(2) / size[below]) + LEAF * (left[below] < 0)
         order = np.concatenate(depths)
         splits, feature = left[order] >= 0, np.maximum(feature[order], 0)
         cut = _between(ascending, feature, np.maximum(cut[order], 0).astype(int))

@@ -13,6 +13,9 @@ COUNT, SUM, SLACK, PAID, SPENT = range(5)
 """Of each cell: the count of rewards, Σ r and Σ r(1 − r); the count of costs, and their sum."""
 REMEMBERED = 10_000
 """Once a cell has so many rewards or costs, old ones fade as new ones come."""
+LATELY, FORGIVEN, ALARM = 32, 1000, 4
+"""An expert is marked down where about its last 32 rewards lie over four standard errors below its mean. That wears off in about
+1,000 of the topic's rewards, so it is tried again."""
 
 
 class _InNumpy(Skills):
@@ -25,7 +28,7 @@ class _InNumpy(Skills):
 
 
 class Estimates:
-    """`cells` (topics × experts × 5) is all the evidence, and the rest follows from it."""
+    """`cells` (topics × experts × 5) is the evidence that the skills follow from."""
 
     def __init__(self, cells: np.ndarray) -> None:
         self.cells, self.changed = cells, set[tuple[int, int]]()
@@ -35,6 +38,8 @@ class Estimates:
         self.skills.seen[0], self.skills.used[0] = self.skills.visits.sum(), cells.shape[1]
         self.bills = cells[..., PAID:].sum(axis=0)
         """Each expert's count and sum of costs, over all topics."""
+        self.shortfalls = np.zeros(cells.shape[:2])
+        """How far each cell's latest rewards lie below its mean."""
 
     @classmethod
     def of(cls, sample: Sample) -> "Estimates":
@@ -54,12 +59,17 @@ class Estimates:
     def widen(self, n_topics: int, n_experts: int) -> None:
         """Make room for more topics or experts."""
         self.cells, self.bills = padded(self.cells, (n_topics, n_experts, 5)), padded(self.bills, (n_experts, 2))
+        self.shortfalls = padded(self.shortfalls, (n_topics, n_experts))
         self.skills.widen(n_topics, n_experts)
 
     def add(self, topic: int, expert: int, reward: float, cost: float | None) -> None:
         """Count a reward, and a cost if there is one."""
         n, s, slack, paid, spent = self.cells[topic, expert].tolist()
         fade = 1 - (n >= REMEMBERED) / max(n, 1)
+        shortfalls = self.shortfalls[topic]
+        shortfalls *= 1 - 1 / FORGIVEN
+        if n >= LATELY:
+            shortfalls[expert] += (s / n - reward - shortfalls.item(expert)) / LATELY
         if cost is not None:
             before, faded = (paid, spent), 1 - (paid >= REMEMBERED) / max(paid, 1)
             paid, spent = faded * paid + 1, faded * spent + cost
@@ -84,11 +94,18 @@ class Estimates:
             n, s, ease = 0 * n, 0 * s, self.skills.usual[0]
         return n, s, *levels, float(ease), float(rho), float(strength)
 
+    def slumps(self, topic: int | None, mean: np.ndarray) -> Any:
+        """What to take off each expert's mean because it has lately done far worse, as in an outage."""
+        if topic is None or (short := self.shortfalls[topic]).max() < 0.05:
+            return 0.0
+        limit = ALARM**2 * (np.abs(mean * (1 - mean)) + 0.02) / (2 * LATELY)
+        return np.maximum(short - limit / np.maximum(short, 1e-9), 0)
+
     def sure(self, topic: int | None) -> tuple[np.ndarray, np.ndarray]:
-        """Each expert's mean, and a standard error to take off it, so that a lucky few rewards do not win."""
+        """Each expert's mean, and what to take off it: any slump, and a standard error so that a lucky few rewards do not win."""
         mean, v = belief(*self.known(topic))
         top = float(mean.max())
-        return mean.astype(float), np.sqrt(v * (max(top * (1 - top), 0) + 0.01), dtype=float)
+        return mean.astype(float), np.sqrt(v * (max(top * (1 - top), 0) + 0.01), dtype=float) + self.slumps(topic, mean)
 
     def costs(self, topic: int | None) -> np.ndarray:
         """Each expert's mean cost, pulled toward its cost elsewhere times this topic's size. It is 0 if it has had none."""

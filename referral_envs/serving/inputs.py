@@ -1,11 +1,12 @@
 """One task's features and text, as an application gives them, made into a row for the forest."""
 
 import functools
+import itertools
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,16 @@ from referral_envs.routing.features import MAX_FEATURES, MOST_LEVELS, Encoding, 
 from referral_envs.toolkit import key, uniforms
 
 LOG_COLUMNS = ("task", "topic", "expert", "reward", "loss", "cost", "propensity", "text")
+_PLAIN = {float, np.float64, np.float32, bool}
+
+
+class Known(NamedTuple):
+    """What was known of a task, as the log keeps it."""
+
+    numbers: np.ndarray = np.zeros(0)
+    """In the order of `Inputs.numbers`, as far as that went then. NaN is missing."""
+    levels: dict[str, str] | None = None
+    text: str | None = None
 
 
 @dataclass
@@ -48,9 +59,8 @@ class Inputs:
         """The features as floats and categories, without those that are missing. This changes nothing."""
         if not hasattr(features, "items"):
             raise InputError(f"features must be a mapping from names to values, not a {type(features).__name__}")
-        if self.numbers.keys() >= set(features.keys()) and {*map(type, (found := dict(features.items())).values())} <= {
-            float
-        }:
+        found = dict(features if isinstance(features, dict) else features.items())
+        if found.keys() <= self.numbers.keys() and {*map(type, found.values())} <= _PLAIN:
             return found
         found = dict(part for name, value in features.items() for part in self._parts(str(name).strip(), value))
         strangers = [name for name in found if name not in self.numbers and name not in self.levels]
@@ -99,36 +109,54 @@ class Inputs:
             raise InputError(f"embed gave {len(vector):,} numbers, not {len(self.text) or f'at most {MAX_FEATURES:,}'}")
         return vector
 
-    def row(self, features: Mapping[str, Any], vector: np.ndarray | None, grows: bool = True) -> np.ndarray | None:
-        """What has been `checked`, with NaN for the rest. It is None if nothing is known. Only if it `grows` do new names count."""
+    def known(self, features: Mapping[str, Any], text: str | None, grows: bool = True) -> Known:
+        """From what has been `checked`. Only if it `grows` are new names and categories given places."""
+        levels = {}
+        for name in () if features.keys() <= self.numbers.keys() else [n for n in features if n not in self.numbers]:
+            if isinstance(value := features[name], str):
+                levels[name] = value
+            if grows and not self.closed:
+                self._give_place(name, value)
+        values = map(features.get, self.numbers, itertools.repeat(math.nan))
+        return Known(np.fromiter(values, float, len(self.numbers) * bool(features)), levels or None, text)
+
+    def _give_place(self, name: str, value: Any) -> None:
+        is_level = isinstance(value, str)
+        places, label = (self.levels.setdefault(name, {}), value) if is_level else (self.numbers, name)
+        if label and label not in places and not (is_level and len(places) >= MOST_LEVELS):
+            places[label], self.size = self.size, self.size + 1
+            vars(self).pop("_places", None)
+
+    @functools.cached_property
+    def _places(self) -> np.ndarray:
+        return np.array([*self.numbers.values()], np.int64)
+
+    def row(self, known: Known, vector: np.ndarray | None, grows: bool = True) -> np.ndarray | None:
+        """With NaN for what is missing. It is None if nothing is known."""
         vector = vector if grows or self.text else None
         if vector is not None and not self.text:
             self.text, self.size = list(range(self.size, self.size + len(vector))), self.size + len(vector)
-        places, values = [], []
-        for name, value in features.items():
-            place = self.numbers.get(name)
-            if place is None:
-                place, value = self._other_place(name, value, grows and not self.closed)
-            if place is not None:
-                places.append(place)
-                values.append(value)
-        if not places and vector is None:
+        if not len(known.numbers) and not known.levels and vector is None:
             return None
         row = np.full(self.size, np.nan)
-        row[places] = values
+        row[self._places[: len(known.numbers)]] = known.numbers
+        for name, level in (known.levels or {}).items():
+            if (place := self.levels.get(name, {}).get(level)) is not None:
+                row[place] = 1
         if vector is not None:
             row[self.text] = vector
         return in_float32(row)
 
-    def _other_place(self, name: str, value: Any, grows: bool) -> tuple[int | None, float]:
-        is_number = isinstance(value, float) and name not in self.levels
-        known: dict[str, int] = (
-            self.numbers if is_number else self.levels.setdefault(name, {}) if grows else self.levels.get(name, {})
-        )
-        label = name if is_number else value
-        if label and label not in known and grows and (is_number or len(known) < MOST_LEVELS):
-            known[label], self.size = self.size, self.size + 1
-        return known.get(label), value if is_number else 1.0
+    def columns(self, tasks: Sequence[Known]) -> dict[str, Any]:
+        """Some tasks' text and features, for the log."""
+        numbers = np.full((len(tasks), max((len(task.numbers) for task in tasks), default=0)), np.nan)
+        for row, task in zip(numbers, tasks, strict=True):
+            row[: len(task.numbers)] = task.numbers
+        names = dict.fromkeys(name for task in tasks for name in task.levels or ())
+        found = dict(zip(list(self.numbers), numbers.T, strict=False))
+        found |= {name: [(task.levels or {}).get(name) for task in tasks] for name in names}
+        texts = {"text": [task.text for task in tasks]} if any(task.text for task in tasks) else {}
+        return texts | {name: values for name, values in found.items() if name.lower() not in LOG_COLUMNS}
 
 
 @functools.cache

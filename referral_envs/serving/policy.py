@@ -1,5 +1,6 @@
 """A router's chances for one task: nearly all for the expert whom `adaptive-agg` would ask, and a little for each other."""
 
+import bisect
 import collections
 from typing import NamedTuple
 
@@ -9,29 +10,47 @@ from referral_envs.routing.evidence import kept
 from referral_envs.routing.skills import belief
 from referral_envs.serving.state import Asked, State
 
-K = dict(LEFT=0.14, START=2000)
-LEAST_SHARE, LEAST_LOSS = 0.03, 0.05
+PATIENCE, HEAD_START = 0.04, 2000
+"""A router has no known end. It plans for as many more tasks as it has had and this head start, scaled as in `skills`."""
+LEAST_SHARE, LEAST_LOSS = 0.03, 0.03
 """Of K experts, each has at least the chance min(`LEAST_SHARE` / K, `LEAST_LOSS` / (K² × its gap to the best))."""
 RECENT = 256
 """A choice counts as under way until it has feedback, or so many others have followed it."""
 
 
-class Offer(NamedTuple):
-    """For each expert who may be chosen: its chance, the running sum of those, and its expected reward and cost."""
+class _Field(NamedTuple):
+    """The experts who may be chosen. Each has a small chance whoever leads, which keeps the log fit for comparing them."""
 
     experts: list[int]
     chances: list[float]
     ends: list[float]
-    means: list[float]
-    costs: list[float]
+    """The running sum of those chances."""
+    charges: np.ndarray
+    """What comes off each of all the experts' indices: the price of its cost and any slump, or infinity."""
+
+    def leaders(self, index: np.ndarray) -> list[int]:
+        """Those who share the rest of the chance."""
+        net = index - self.charges
+        return (net == net[net.argmax()]).nonzero()[0].tolist()
 
 
 class _View:
     """What is known on a topic. It serves for several choices once more feedback would change little."""
 
-    def __init__(self, index: np.ndarray, mean: np.ndarray, costs: np.ndarray, uses: int, until: int) -> None:
-        self.index, self.mean, self.costs, self.uses, self.until = index, mean, costs, uses, until
-        self.offer: Offer | None = None
+    def __init__(
+        self, index: np.ndarray, mean: np.ndarray, costs: np.ndarray, charges: np.ndarray, uses: int, until: int
+    ) -> None:
+        self.index, self.mean, self.costs, self.charges, self.uses, self.until = (
+            index,
+            mean,
+            costs,
+            charges,
+            uses,
+            until,
+        )
+        self.field: _Field | None = None
+        self.leaders: list[int] = []
+        """These two among all the experts, with no features."""
 
 
 class Policy:
@@ -73,24 +92,30 @@ class Policy:
         if (left := self.waiting.pop(cell := (asked.row, asked.expert)) - 1) > 0:
             self.waiting[cell] = left
 
-    def offer(self, row: int, allowed: list[int] | None, inputs: np.ndarray | None) -> Offer:
-        """The chances on a topic, among the allowed experts or all, for a task with these features or none."""
+    def draw(self, row: int, allowed: list[int] | None, inputs: np.ndarray | None) -> tuple[int, float, float, float]:
+        """One of the allowed experts or of all, for a task with these features or none; its chance, mean and cost."""
         state, view, self.count = self.state, self.views.get(row), self.count + 1
         if view is None or view.uses <= 0 or view.until < self.count:
             view = self.views[row] = self._view(row)
         view.uses -= 1
+        if allowed is None and view.field is None:
+            view.field = self._field(row, [each for each in range(len(view.index)) if each not in state.retired], view)
+            view.leaders = view.field.leaders(view.index)
+        field = view.field if allowed is None and view.field else self._field(row, allowed or [], view)
         if inputs is not None and state.forest is not None:
-            return self._offer(row, allowed, view, *state.forest.adjusted(inputs, row, view.index, view.mean, 1.0))
-        if allowed is not None:
-            return self._offer(row, allowed, view, view.index, view.mean)
-        view.offer = view.offer or self._offer(row, None, view, view.index, view.mean)
-        return view.offer
+            leaders = field.leaders(state.forest.index(inputs, row, view.index, 1.0))
+        else:
+            leaders = view.leaders if allowed is None else field.leaders(view.index)
+        luck, share = state.random.random() - field.ends[-1], (1 - field.ends[-1]) / len(leaders)
+        if luck < 0:
+            expert = field.experts[bisect.bisect(field.ends, luck + field.ends[-1], hi=len(field.ends) - 1)]
+        else:
+            expert = leaders[min(int(luck / share), len(leaders) - 1)]
+        chance = field.chances[bisect.bisect_left(field.experts, expert)] + share * (expert in leaders)
+        return expert, min(chance, 1.0), view.mean.item(expert), view.costs.item(expert)
 
     def _view(self, row: int) -> _View:
-        """Choices under way count as rewards at the mean, or an expert on trial would get every task until it had feedback.
-
-        A router has no known end, so it plans to run for about as long again as it has.
-        """
+        """Choices under way count as rewards at the mean, or an expert on trial would get every task meanwhile."""
         state, estimates = self.state, self.state.estimates
         estimates.catch_up()
         skills, (n, s, count, excess, ease, rho, strength) = estimates.skills, estimates.known(row)
@@ -101,33 +126,22 @@ class Policy:
                 here[expert] += number * (topic == row)
                 more[expert] += number * kept(float(skills.cells[0, topic, 0, expert]) + number, rho)
             n, s, count, excess = n + here, s + here * mean, count + more, excess * (1 + more / (count + strength))
-        stakes = skills.stakes(0, row, K["LEFT"] * (K["START"] + skills.seen[0]))
+        stakes = skills.stakes(0, row, PATIENCE * (HEAD_START + skills.seen[0]))
         index, costs = skills.index(n, s, count, excess, ease, rho, strength, *map(float, stakes)), estimates.costs(row)
-        uses = int(1 / (32 * v[(index - state.price / state.scale * costs).argmax()]))
+        charges = state.price / state.scale * costs + estimates.slumps(row, mean)
+        uses = int(1 / (16 * v[(index - charges).argmax()]))
         if state.pacer:
             state.pacer.expect(costs.max())
-        return _View(index, mean, costs, min(uses, 2 if state.pacer else 64), self.count + 1024)
+        return _View(index, mean, costs, charges, min(uses, 2 if state.pacer else 64), self.count + 1024)
 
-    def _offer(self, row: int, allowed: list[int] | None, view: _View, index: np.ndarray, mean: np.ndarray) -> Offer:
-        state = self.state
-        if allowed is None:
-            allowed = [expert for expert in range(len(index)) if expert not in state.retired]
-        experts = np.array(allowed)
-        if state.barred[row].any() and not state.barred[row, experts].all():
-            experts = experts[~state.barred[row, experts]]
-        costs = view.costs[experts]
-        price = state.price / state.scale * costs
-        found = chances(index[experts] - price, mean[experts] - price, costs, state.pacer and state.pacer.budget)
-        return Offer(
-            experts.tolist(), found.tolist(), found.cumsum().tolist(), view.mean[experts].tolist(), costs.tolist()
-        )
-
-
-def chances(index: np.ndarray, net: np.ndarray, costs: np.ndarray, budget: float | None) -> np.ndarray:
-    """The leader's chance, and the others'. Theirs keep the log fit for comparing experts, and show when one has improved."""
-    k, leaders = len(index), index == index.max()
-    found = np.minimum(LEAST_SHARE / k, LEAST_LOSS / k**2 / (net.max() + 1e-9 - net).clip(1e-9, 1))
-    if budget is not None:  # they may take half of what the cheapest expert leaves over
-        cheapest = costs.min()
-        found *= min(1.0, max(budget - cheapest, budget / 1000) / (2 * found @ (costs - cheapest) + 1e-300))
-    return np.minimum(found + leaders * ((1 - found.sum()) / np.count_nonzero(leaders)), 1)
+    def _field(self, row: int, allowed: list[int], view: _View) -> _Field:
+        state, experts, charges = self.state, np.array(allowed), np.full(len(view.index), np.inf)
+        experts = experts if (barred := state.barred[row, experts]).all() else experts[~barred]
+        k, costs = len(experts), view.costs[experts]
+        charges[experts] = view.charges[experts]
+        net = (view.mean - charges)[experts]
+        chances = np.minimum(LEAST_SHARE / k, LEAST_LOSS / k**2 / np.minimum(net.max() - net + 1e-9, 1))
+        if state.pacer:  # they may take half of what the cheapest expert leaves over
+            budget, cheapest = state.pacer.budget, costs.min()
+            chances *= min(1.0, max(budget - cheapest, budget / 1000) / (2 * chances @ (costs - cheapest) + 1e-300))
+        return _Field(experts.tolist(), chances.tolist(), chances.cumsum().tolist(), charges)

@@ -1,6 +1,5 @@
 """`Router`: chooses an expert for each task in an application, and goes on learning."""
 
-import bisect
 import collections
 import math
 import os
@@ -20,9 +19,11 @@ from referral_envs.experts.table import ResultTable
 from referral_envs.readers.words import clean, plain
 from referral_envs.routing.forest import Forest
 from referral_envs.serving import pacing, policy, saving
-from referral_envs.serving.inputs import LOG_COLUMNS
+from referral_envs.serving.inputs import Known
 from referral_envs.serving.options import Options, read
 from referral_envs.serving.state import NO_TOPIC, Asked, State, lessened
+
+_NOTHING = Known()
 
 
 class Choice(NamedTuple):
@@ -95,7 +96,7 @@ class Router:
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
             self._policy.forget()
-            return {"state": saving.unpacked(saving.packed(self.state)), "_embed": self._embed}
+            return {"state": saving.restored(*saving.flattened(saving.packed(self.state))), "_embed": self._embed}
 
     def __setstate__(self, kept: dict[str, Any]) -> None:
         self.state: State = kept["state"]
@@ -117,17 +118,17 @@ class Router:
         vector = None if text is None else state.inputs.vector(text, self._embed)
         with self._lock:
             allowed = None if among is None else self._among(among)
-            known = None if features is None else state.inputs.checked(features)
-            inputs = state.inputs.row(known or {}, vector) if known or vector is not None else None
+            known, inputs = _NOTHING, None
+            if features is not None or text is not None:
+                known = state.inputs.known({} if features is None else state.inputs.checked(features), text)
+                inputs = state.inputs.row(known, vector)
             row = state.row(name)
             if self._process != os.getpid():  # a forked copy must not repeat its parent's ids and luck
                 self._process, self._prefix, state.random = os.getpid(), _new_prefix(), random.Random()
-            offer = self._policy.offer(row, allowed, inputs)
-            place = min(bisect.bisect(offer.ends, state.random.random()), len(offer.ends) - 1)
-            expert, chance, self._count = offer.experts[place], offer.chances[place], self._count + 1
+            expert, chance, mean, cost = self._policy.draw(row, allowed, inputs)
+            self._count += 1
             choice = Choice(state.experts[expert], chance, f"{self._prefix}-{self._count}")
-            asked = Asked(name, row, expert, chance, offer.means[place], offer.costs[place], known, text, inputs)
-            self._policy.await_feedback(choice.id, asked)
+            self._policy.await_feedback(choice.id, Asked(name, row, expert, chance, mean, cost, known, inputs))
             return choice
 
     def feedback(self, id: str, reward: float, cost: float | None = None) -> None:
@@ -148,9 +149,7 @@ class Router:
                 )
             asked, scaled = self._policy.answered(id), abs((reward - worst) / (best - worst))
             scaled = lessened(scaled) if state.harsh else scaled
-            state.log.append(
-                (id, asked.topic, asked.expert, asked.probability, reward, cost, asked.features, asked.text)
-            )
+            state.log.append((id, asked.topic, asked.expert, asked.probability, reward, cost, asked.known))
             if len(state.log) > state.memory:
                 state.log.popleft()
             state.estimates.add(asked.row, asked.expert, scaled, cost)
@@ -168,7 +167,8 @@ class Router:
         vector = None if text is None else state.inputs.vector(text, self._embed)
         with self._lock:
             allowed = self._among(among)
-            row = state.inputs.row({} if features is None else state.inputs.checked(features), vector, grows=False)
+            known = state.inputs.known({} if features is None else state.inputs.checked(features), text, grows=False)
+            row = state.inputs.row(known, vector, grows=False)
             state.estimates.catch_up()
             worth, costs = state.worth(state.find(name), None if row is None else row[None])
             return state.experts[allowed[pacing.best(worth.ravel()[allowed], costs[allowed], state.price)]]
@@ -212,16 +212,14 @@ class Router:
             has_costs = bool(state.estimates.bills.any())
             if clear:
                 state.log.clear()
-        ids, topics, experts, chances, rewards, costs, features, texts = zip(*rows, strict=True) if rows else [()] * 8
+        ids, topics, experts, chances, rewards, costs, known = zip(*rows, strict=True) if rows else [()] * 7
         reward = "reward" if state.reward_range[0] < state.reward_range[1] else "loss"
         columns = {"task": ids, "topic": topics, "expert": [names[expert] for expert in experts], reward: rewards}
         if has_costs:
             columns["cost"] = [
                 usual[expert] if cost is None else cost for expert, cost in zip(experts, costs, strict=True)
             ]
-        columns |= {"propensity": chances} | ({"text": texts} if any(texts) else {})
-        known = pd.DataFrame([each or {} for each in features]) if any(features) else pd.DataFrame()
-        return pd.concat([pd.DataFrame(columns), known.drop(columns=[*LOG_COLUMNS], errors="ignore")], axis=1)
+        return pd.DataFrame(columns | {"propensity": chances} | state.inputs.columns(known))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all that it holds to one file, whole or not at all."""

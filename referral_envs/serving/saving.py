@@ -2,11 +2,12 @@
 
 import collections
 import dataclasses
+import itertools
 import json
 import os
 import random
 import zipfile
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from referral_envs.core.errors import InputError
 from referral_envs.readers.files import as_path, reading
 from referral_envs.routing.forest import Forest, Trees
 from referral_envs.serving.estimates import Estimates
-from referral_envs.serving.inputs import Inputs
+from referral_envs.serving.inputs import Inputs, Known
 from referral_envs.serving.pacing import Pacer
 from referral_envs.serving.state import Asked, State
 from referral_envs.system.files import write_whole
@@ -23,9 +24,17 @@ KIND, FORMAT = "referral-envs router", 1
 _SKILLS = ("cells", "levels", "ease", "usual", "rho", "contenders", "visits", "seen", "due")
 _FOREST = ("features", "counts", "sums", "beliefs", "scores", "weights")
 _FOREST_NUMBERS = ("seed", "n_trees", "seen", "due", "regrow", "noise")
+_NO_ROW = np.zeros(0, np.float32)
 
-Packed = tuple[dict[str, Any], dict[str, np.ndarray]]
-"""What goes into the JSON, and the arrays. It shares nothing with the state that could still change."""
+
+class Packed(NamedTuple):
+    """It shares nothing with the state that could still change."""
+
+    about: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+    pending: dict[str, Asked]
+    log: list[tuple[Any, ...]]
+    fresh: list[tuple[Any, ...]]
 
 
 def packed(state: State) -> Packed:
@@ -34,6 +43,7 @@ def packed(state: State) -> Packed:
     arrays = {
         "cells": estimates.cells,
         "bills": estimates.bills,
+        "shortfalls": estimates.shortfalls,
         "barred": state.barred,
         "directions": inputs.pop("directions"),
     }
@@ -55,19 +65,40 @@ def packed(state: State) -> Packed:
         "pacer": state.pacer and dataclasses.asdict(state.pacer),
         "random": state.random.getstate(),
         "inputs": inputs,
-        "forest": forest and {name: getattr(forest, name) for name in _FOREST_NUMBERS} | {"fresh": list(forest.fresh)},
-        "pending": dict(state.pending),
+        "forest": forest and {name: getattr(forest, name) for name in _FOREST_NUMBERS},
         "recent": list(state.recent),
-        "log": list(state.log),
     }
-    return about, {name: values.copy() for name, values in arrays.items() if values is not None}
+    arrays = {name: values.copy() for name, values in arrays.items() if values is not None}
+    return Packed(about, arrays, dict(state.pending), list(state.log), list(forest.fresh) if forest else [])
 
 
-def unpacked(packed: Packed) -> State:
-    """The reverse of `packed`."""
-    about, arrays = packed
+def flattened(packed: Packed) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """What goes into the JSON, and the arrays. The choices' rows of numbers go end to end, beside their lengths."""
+    about = packed.about | {
+        "pending": [(id, *asked[:-2], *asked.known[1:]) for id, asked in packed.pending.items()],
+        "log": [(*row, *known[1:]) for *row, known in packed.log],
+        "fresh": [rest for _, *rest in packed.fresh],
+    }
+    rows = {
+        "pending.numbers": [asked.known.numbers for asked in packed.pending.values()],
+        "pending.inputs": [_NO_ROW if asked.inputs is None else asked.inputs for asked in packed.pending.values()],
+        "log.numbers": [row[-1].numbers for row in packed.log],
+        "fresh.inputs": [row[0] for row in packed.fresh],
+    }
+    arrays = {name: np.concatenate([_NO_ROW, *filter(len, each)]) for name, each in rows.items()}
+    arrays |= {f"{name}.lengths": np.fromiter(map(len, each), np.int64) for name, each in rows.items()}
+    return about, packed.arrays | arrays
+
+
+def restored(about: dict[str, Any], arrays: dict[str, np.ndarray]) -> State:
+    """The reverse of `packed` and `flattened`."""
+
+    def rows(name: str) -> list[np.ndarray]:
+        ends = itertools.pairwise([0, *arrays[f"{name}.lengths"].cumsum().tolist()])
+        return [arrays[name][start:end].copy() if end > start else _NO_ROW for start, end in ends]
+
     estimates = Estimates(arrays["cells"])
-    estimates.bills = arrays["bills"]
+    estimates.bills, estimates.shortfalls = arrays["bills"], arrays["shortfalls"]
     for name in _SKILLS:
         getattr(estimates.skills, name)[...] = arrays[f"skills.{name}"]
     topics = {topic: row for row, topic in enumerate(about["topics"])}
@@ -79,27 +110,29 @@ def unpacked(packed: Packed) -> State:
     state.pacer, state.random = about["pacer"] and Pacer(**about["pacer"]), random.Random()
     state.random.setstate((about["random"][0], tuple(about["random"][1]), about["random"][2]))
     state.inputs = Inputs(**about["inputs"], directions=arrays.get("directions"))
-    for id, (*asked, inputs) in about["pending"].items():
-        state.pending[id] = Asked._make([*asked, None if inputs is None else np.array(inputs, np.float32)])
-    state.recent, state.log = (
-        collections.OrderedDict.fromkeys(about["recent"]),
-        collections.deque(map(tuple, about["log"])),
-    )
+    for (id, *asked, levels, text), numbers, inputs in zip(
+        about["pending"], rows("pending.numbers"), rows("pending.inputs"), strict=True
+    ):
+        state.pending[id] = Asked._make([*asked, Known(numbers, levels, text), inputs if len(inputs) else None])
+    for (*row, levels, text), numbers in zip(about["log"], rows("log.numbers"), strict=True):
+        state.log.append((*row, Known(numbers, levels, text)))
+    state.recent = collections.OrderedDict.fromkeys(about["recent"])
     if about["forest"]:
         forest = state.forest = Forest(len(state.experts), 0)
         vars(forest).update(about["forest"], **{name: arrays[f"forest.{name}"] for name in _FOREST})
-        forest.fresh = [(np.array(row, np.float32), *rest) for row, *rest in forest.fresh]  # type: ignore[misc]
+        forest.fresh = [(row, *rest) for row, rest in zip(rows("fresh.inputs"), about["fresh"], strict=True)]
         forest.trees = Trees(*(arrays[f"trees.{name}"] for name in Trees._fields)) if "trees.rho" in arrays else None
     return state
 
 
 def write(path: str | os.PathLike[str], packed: Packed) -> None:
     """The file is replaced only once the new one is whole and on disk."""
-    about = np.frombuffer(json.dumps(packed[0], default=np.ndarray.tolist).encode(), np.uint8)
+    about, arrays = flattened(packed)
+    arrays["about"] = np.frombuffer(json.dumps(about).encode(), np.uint8)
 
     def write_to(draft: Any) -> None:
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            for name, values in ({"about": about} | packed[1]).items():
+            for name, values in arrays.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                     np.lib.format.write_array(file, values, allow_pickle=False)
 
@@ -115,7 +148,7 @@ def read(path: str | os.PathLike[str]) -> State:
             about = json.loads(arrays.pop("about").tobytes())
             if about["kind"] == KIND and about["format"] > FORMAT:
                 raise InputError(f"{path} has format {about['format']}, and this version reads up to {FORMAT}: upgrade")
-            return unpacked((about, arrays))
+            return restored(about, arrays)
         except InputError:
             raise
         except Exception as error:

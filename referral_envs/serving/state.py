@@ -15,7 +15,7 @@ from referral_envs.routing.gap import par10
 from referral_envs.routing.sample import QUALITY, Sample
 from referral_envs.routing.skills import padded
 from referral_envs.serving.estimates import Estimates
-from referral_envs.serving.inputs import Inputs
+from referral_envs.serving.inputs import Inputs, Known
 from referral_envs.serving.pacing import Pacer
 from referral_envs.toolkit import key, words
 
@@ -35,8 +35,7 @@ class Asked(NamedTuple):
     mean: float
     cost: float
     """These two as they were expected."""
-    features: dict[str, Any] | None
-    text: str | None
+    known: Known
     inputs: np.ndarray | None
 
 
@@ -66,7 +65,7 @@ class State:
     recent: "collections.OrderedDict[str, None]" = field(default_factory=collections.OrderedDict)
     """The ids of the latest choices."""
     log: collections.deque[tuple[Any, ...]] = field(default_factory=collections.deque)
-    """Of each choice that has had feedback: its id, topic, expert, probability, reward, cost, features and text."""
+    """Of each choice that has had feedback: its id, topic, expert, probability, reward, cost and `Known`."""
     _spellings: dict[str, int] = field(default_factory=dict)
 
     @classmethod

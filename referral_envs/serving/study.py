@@ -94,7 +94,7 @@ class Study:
     def _row(self, score: Score) -> dict[str, float]:
         table, size = self._choices, np.array(float(len(score.reward_errors)))
         variance = score.reward_errors @ score.reward_errors * size / (size - 1)
-        low, high = table.interval(np.array(score.reward), variance + self._doubt**2, size).tolist()
+        low, high = table.interval(np.array(score.reward), variance + self._doubt**2, size).ravel().tolist()
         rewards = {"reward": table.in_units(score.reward), "reward_low": low, "reward_high": high}
         return rewards | {"cost": score.cost, "net": table.in_units(score.reward - self._weight * score.cost)}
 

@@ -216,3 +216,29 @@ def test_the_defaults_and_the_settings_that_are_refused():
     for agent, cause in ((LINKED, "sharing"), ("adaptive-agg,epsilon=0.1", "epsilon"), ("adaptive-agg,skew=2", "skew")):
         with pytest.raises(InputError, match=cause):
             baselines.make(agent, gym.make(BANDIT))
+
+
+def test_it_borrows_across_topics_on_real_models():
+    diel, ours = regrets("ReferralLLM-v0", ["diel,c=0.65", NONE], 20)
+    assert ours < diel / 2.3
+
+
+def test_it_does_not_lock_in():
+    """Each of 1,000 seats chooses 2,000 times between experts at 80% and 70%, who can only refer back."""
+    links = [(3 * seat, 3 * seat + place) for seat in range(1000) for place in (1, 2)]
+    keywords = {"expertise": [[0], [0.8], [0.7]] * 1000, "graph": links, "max_neighbours": 2, "always_refer": True}
+    results = evaluate(NET, NONE, 1, [1800, 2000], env_kwargs=keywords | {"horizon": 2000}, jobs=1, progress=False)
+    assert np.diff(results.summary()["regret"]).item() / (1000 * 200 * 0.1) < 0.01
+
+
+@pytest.mark.parametrize(("cost_weight", "net"), [(0.01, 0.95 - 0.06), (0.2, 0.5 - 0.2)])
+def test_it_takes_a_second_try_only_where_that_is_worth_its_cost(cost_weight, net):
+    """The cheap expert solves half for 1, and the dear one 90% of any tasks for 10."""
+    rows = [
+        {"expert": name, "task": task, "reward": solved, "cost": cost}
+        for task in range(3000)
+        for name, solved, cost in (("cheap", task % 2, 1), ("dear", int(task // 2 % 10 > 0), 10))
+    ]
+    keywords = {"table": rows, "router": True, "once": True, "budget": 3, "can_stop": True, "cost_weight": cost_weight}
+    results = evaluate("ReferralTable-v0", ["oracle", NONE], 5, 3000, env_kwargs=keywords, jobs=1, progress=False)
+    assert results.summary()["net"].tolist() == pytest.approx([net, net], abs=0.015)
