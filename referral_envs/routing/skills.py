@@ -17,8 +17,9 @@ PRIOR_MEAN, PRIOR_COUNT = 0.92, 1.4
 that the particular parts start with."""
 OPTIMISM, PATIENCE = 0.7, 0.14
 """See `evidence.reach`, whose stake is scaled by the second."""
-CLAIM = 20.0
-"""An expert's stake is so many times the decisions left, over √(experts × contenders)."""
+CLAIM, FEW = 18.0, 8
+"""An expert's stake is so many times the decisions left, over √(experts × contenders). Among fewer experts than the
+second it is far more, since it then costs little to make sure."""
 TAIL = 0.4
 """An untried expert's variance counts this much more in its index, since specialists are commoner than normal tails say."""
 HOLD = 1.0
@@ -117,7 +118,8 @@ class Skills(Struct):
     def stakes(self, learner: int, topic: int, left: float) -> tuple[float, float]:
         """Of the decisions that are `left`, those on this topic and those on others, as far as one expert can claim them."""
         share = (self.visits[learner, topic] + 4) / (self.seen[learner] + 4 * self.n_topics)
-        left *= CLAIM / np.sqrt(self.contenders[learner, topic] * max(self.used[learner], 2))
+        k = max(self.used[learner], 2)
+        left *= CLAIM * (1 + (FEW / k) ** 3) / np.sqrt(self.contenders[learner, topic] * k)
         return left * share, left * (1 - share)
 
     def index(
