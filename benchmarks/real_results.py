@@ -1,7 +1,8 @@
 """`adaptive-agg` on real tables: python benchmarks/real_results.py ASLIB_FOLDER [rivals|harm|ablation]
 
-It prints the Markdown tables of docs/adaptive-agg.md, and needs `pip install vowpalwabbit`. A rival is taken at its best: whichever
-does better on the problem, of the settings that `real_tune.py` finds for all of the training data and for its like part.
+It prints the Markdown tables of docs/adaptive-agg.md, and needs `pip install vowpalwabbit`. A rival is taken at its best:
+whichever does better on the problem, of the settings that `real_tune.py` finds for all of the training data and for
+its like part.
 """
 
 import sys

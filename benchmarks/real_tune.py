@@ -1,7 +1,7 @@
 """Tunes the rivals on the training tables: python benchmarks/real_tune.py ASLIB_FOLDER [AGENT ...]
 
-Each plays a grid of settings, and the best few play six times as many runs. It prints the winner on each part of the training data,
-and on all of it, which is the agent's default.
+Each plays a grid of settings, and the best few play six times as many runs. It prints the winner on each part of the training
+data, and on all of it, which is the agent's default.
 """
 
 import itertools

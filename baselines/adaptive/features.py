@@ -22,7 +22,7 @@ class _Forests:
         forest = self.by_seat.get(seat) or self.by_seat.setdefault(seat, Forest(width, self.seed + seat))
         while forest.counts.shape[1] < width:
             forest.add_expert()
-        return forest, *self.row[:, :width]
+        return forest, self.row[0, :width], self.row[1, :width]
 
     def adjust(self, seat: int, topic: int) -> float:
         forest, index, _ = self.of(seat)

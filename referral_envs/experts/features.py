@@ -1,6 +1,6 @@
 """Finds a table's features: in its own columns, in a table beside it, or in an ASlib folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -90,7 +90,7 @@ class Tasks:
     names: Sequence[str]
     topics: Sequence[str]
     """Each task's."""
-    columns: dict[str, Column]
+    columns: Mapping[Any, Column]
     """Those of the results that name tasks and topics."""
     of_row: np.ndarray
     """The task of each of the results' rows; −1 for one that is left out."""
@@ -140,7 +140,7 @@ def _matched(table: list[Column], tasks: Tasks, first_counts: bool) -> tuple[np.
     """The task of each row of a table beside the results, or −1; and the columns that name tasks and topics."""
     if "task" not in tasks.columns:
         raise InputError('a table of features is matched by task; name the results\' column with columns={"task": ...}')
-    keys = {}
+    keys: dict[str, Column] = {}
     for role, ours in tasks.columns.items():
         names = fold(str(ours.name)), *NAMES[role], *(["id", "", "unnamed0"] if role == "task" else [])
         found = [c for name in names for c in table if fold(str(c.name)) == name and c not in keys.values()]
@@ -154,13 +154,13 @@ def _matched(table: list[Column], tasks: Tasks, first_counts: bool) -> tuple[np.
         raise InputError("several topics have tasks of one name, so the table of features needs a topic column too")
     cells = [column.names() for column in (keys["task"], *([keys["topic"]] if by_topic else []))]
     theirs = list(zip(*(np.array(distinct.to_pylist(), object)[codes] for distinct, codes in cells), strict=True))
-    ours = list(zip(tasks.names, *([tasks.topics] if by_topic else []), strict=True))
-    place = {name: task for task, name in enumerate(ours)}
+    wanted = list(zip(tasks.names, *([tasks.topics] if by_topic else []), strict=True))
+    place = {name: task for task, name in enumerate(wanted)}
     if unmatched := place.keys() - set(theirs):  # tasks are matched as they are spelt, and else by what spellings share
         loosely = {tuple(map(plain, name)): place[name] for name in unmatched}
         place |= {name: loosely.get(tuple(map(plain, name)), -1) for name in set(theirs) - place.keys()}
     of_row = np.array([place.get(name, -1) for name in theirs])
-    if len(lacking := np.setdiff1d(np.arange(len(ours)), of_row)):
+    if len(lacking := np.setdiff1d(np.arange(len(wanted)), of_row)):
         raise InputError(
             f"the task {tasks.names[lacking[0]]!r}{f' and {len(lacking) - 1:,} more' * (len(lacking) > 1)} has no "
             f"features: {table[0].source} has no row for it. Add one, with empty cells if nothing is known"

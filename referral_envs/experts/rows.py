@@ -102,7 +102,7 @@ def read_rows(
         numbers["cost"] = scores.read_costs(layout.costs, found)
     if "propensity" in layout.roles:
         numbers["propensity"] = scores.read_propensities(layout.roles["propensity"], found)
-    filled = found.any(axis=1) if request or layout.is_wide else found[:, 0]
+    filled = np.asarray(found.any(axis=1)) if request or layout.is_wide else found[:, 0]
     if names.task is None and (request or (layout.is_wide and len(found) > len(names.topic.distinct))):
         content = [np.where(found, values, np.nan) for values in numbers.values()]
         content += [column.coded.codes[:, None] for column in (request.columns if request else ())]
@@ -134,7 +134,7 @@ def _layout(table: Table, wanted: Wanted, scale: Scale, has_truth: bool, request
         layout = find_layout(replace(table, columns=rest or table.columns), wanted, scale, has_truth)
     leaks.check_roles(request.columns, layout)
     if request.text in request.columns and not layout.is_wide and not layout.roles.keys() & {"task", "propensity"}:
-        layout.roles["task"] = request.text  # type: ignore[assignment]
+        layout.roles["task"] = request.text
     return layout
 
 

@@ -96,7 +96,7 @@ def read_table(
         raise unknown("assignment", assignment, ["random"])
     of_tasks = {"features": features, "text": text, "embed": embed, "feature_costs": feature_costs}
     of_results = {"cutoff": cutoff, "topic_pattern": topic_pattern, "reward_range": reward_range, "truth": truth}
-    rows = read_rows(source, columns=columns, **of_results, **of_tasks)  # type: ignore[arg-type]
+    rows = read_rows(source, columns=columns, **of_results, **of_tasks)
     return interpret(rows, topic_weights, solved_at, assignment == "random")
 
 

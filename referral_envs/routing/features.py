@@ -64,7 +64,8 @@ def encode(
     columns: Iterable[tuple[str, np.ndarray]], texts: Sequence[str] | None = None, embed: text.Embed | None = None
 ) -> Features:
     """From columns of floats, or of categories with "" for a missing one."""
-    scaled, raw, numbers, levels, indicators, gaps = [], [], [], {}, [], dict[bytes, str]()
+    scaled, raw, numbers, indicators = [], [], [], list[np.ndarray]()
+    levels, gaps = dict[str, Sequence[str]](), dict[bytes, str]()
 
     def add(values: np.ndarray) -> None:
         order = np.argsort(values)  # searching in this order is several times as quick

@@ -33,8 +33,8 @@ class Forest:
         self.features = np.zeros((0, 1), np.float32)
         self.counts, self.sums = np.zeros((2, 0, n_experts), np.float32)
         """Tasks × experts: how many rewards there were, and their sum."""
-        self.fresh: list[tuple[np.ndarray, int, int, float, float]] = []
-        """What has been given to `add` and is not learned yet."""
+        self.fresh: list[tuple[Any, ...]] = []
+        """The arguments of `add` that are not learned yet."""
         self.seen = self.due = self.regrow = 0
         self.trees: Trees | None = None
         self.beliefs = np.zeros((0, 3, n_experts), np.float32)

@@ -113,7 +113,8 @@ class Skills(Struct):
     def means(self, learner: int) -> np.ndarray:
         """Topics × experts. Plain Python only."""
         (n, s), rho = self.cells[learner].transpose(1, 0, 2), self.rho[learner]
-        return belief(n, s, *self.levels[learner], self.ease[learner, :, None], rho[PARTICULAR], 1 / rho[LEVEL])[0]
+        count, excess = self.levels[learner]
+        return belief(n, s, count, excess, self.ease[learner, :, None], rho[PARTICULAR], 1 / rho[LEVEL])[0]
 
     def stakes(self, learner: int, topic: int, left: float) -> tuple[float, float]:
         """Of the decisions that are `left`, those on this topic and those on others, as far as one expert can claim them."""
@@ -218,7 +219,7 @@ def padded(values: np.ndarray, shape: tuple[int, ...], filler: float = 0.0) -> n
 
 
 def belief(
-    n: Values, s: Values, count: Values, excess: Values, ease: float, rho: float, strength: float
+    n: Values, s: Values, count: Values, excess: Values, ease: Values, rho: float, strength: float
 ) -> tuple[Values, Values]:
     """An expert's mean on a topic, and 1 / its effective count. `strength` is 1 / the levels' ρ."""
     doubt = 1 / (count + strength)

@@ -46,14 +46,17 @@ def with_cascades(table: ResultTable, checker: tuple[float, float]) -> ResultTab
         parts.append(
             (tasks, np.full(len(tasks), number), reward[tasks].clip(0, 1), (first[COST] + again * second[COST])[tasks])
         )
-    task, expert, reward, cost = map(np.concatenate, zip(*parts, strict=True))
+    task, who, reward, cost = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(task, kind="stable")
-    rows = task[order], expert[order], reward[order], None if table.cost is None else cost[order]
+    rows = task[order], who[order], reward[order], None if table.cost is None else cost[order]
     offered = np.column_stack([sample.offered, *(sample.offered[:, pair].all(axis=1) for pair in pairs)])
     sample = replace(sample, answers=Answers(*rows, None, answers.solved_above), offered=offered)
     return replace(
         table,
-        **dict(zip(("task", "expert", "reward", "cost"), rows, strict=True)),
+        task=rows[0],
+        expert=rows[1],
+        reward=rows[2],
+        cost=rows[3],
         experts=(*table.experts, *(THEN.join(table.experts[expert] for expert in pair) for pair in pairs)),
         sample=replace(sample, offered=offered & (sample.totals() > 0)),
         right_or_wrong=bool(np.isin(reward, (0, 1)).all()),

@@ -32,7 +32,7 @@ class Estimates:
 
     def __init__(self, cells: np.ndarray) -> None:
         self.cells, self.changed = cells, set[tuple[int, int]]()
-        self.skills = _InNumpy((1, *cells.shape[:2]))
+        self.skills = _InNumpy((1, len(cells), cells.shape[1]))
         self.skills.cells[0] = np.stack(as_tosses(*cells.transpose(2, 0, 1)[:PAID]), axis=1)
         self.skills.visits[0] = cells[..., COUNT].sum(axis=1)
         self.skills.seen[0], self.skills.used[0] = self.skills.visits.sum(), cells.shape[1]

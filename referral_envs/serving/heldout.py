@@ -1,6 +1,6 @@
 """What a way of routing is worth on tasks that it was not fitted to. Each fold's tasks are routed by the other folds'."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,8 @@ class Score(NamedTuple):
 
     def mixed(self, other: "Score", share: float) -> "Score":
         """That of following the other policy on a random share of the tasks."""
-        return Score(*((1 - share) * own + share * theirs for own, theirs in zip(self, other, strict=True)))  # type: ignore[arg-type]
+        pairs: Any = zip(self, other, strict=True)
+        return Score._make((1 - share) * own + share * theirs for own, theirs in pairs)
 
 
 class Scorer:
@@ -72,7 +73,8 @@ class HeldOut:
         self, table: ResultTable, folds: np.ndarray, seed: int, n_single: int, price: float, budget: float | None
     ) -> None:
         """The first `n_single` experts are no cascades. The best of them goes by the `price` of cost, within any `budget`."""
-        self.where, self.single, parts = np.zeros(len(folds), np.int64), np.zeros(len(folds), np.int64), []
+        self.where, self.single = np.zeros((2, len(folds)), np.int64)
+        parts: list[list[np.ndarray]] = []
         for fold in np.unique(folds):
             held, tasks = folds == fold, np.flatnonzero(folds == fold)
             *found, where = State.fitted(table, seed, held).worths(table, tasks)

@@ -153,7 +153,7 @@ class Inputs:
         for row, task in zip(numbers, tasks, strict=True):
             row[: len(task.numbers)] = task.numbers
         names = dict.fromkeys(name for task in tasks for name in task.levels or ())
-        found = dict(zip(list(self.numbers), numbers.T, strict=False))
+        found: dict[str, Any] = dict(zip(list(self.numbers), numbers.T, strict=False))
         found |= {name: [(task.levels or {}).get(name) for task in tasks] for name in names}
         texts = {"text": [task.text for task in tasks]} if any(task.text for task in tasks) else {}
         return texts | {name: values for name, values in found.items() if name.lower() not in LOG_COLUMNS}

@@ -159,7 +159,7 @@ class State:
         topics, found, where, n_found = table.sample.task_group[tasks], [], np.zeros(len(tasks), np.int64), 0
         order = np.argsort(topics, kind="stable")
         for own in np.split(order, np.flatnonzero(np.diff(topics[order])) + 1):
-            worth, cost = self.worth(int(topics[own[0]]), table.features and table.features.raw[tasks[own]])
+            worth, cost = self.worth(int(topics[own[0]]), table.features.raw[tasks[own]] if table.features else None)
             found.append(np.broadcast_arrays(np.atleast_2d(worth), cost))
             where[own], n_found = n_found + np.arange(len(found[-1][0])), n_found + len(found[-1][0])
         return np.vstack([worth for worth, _ in found]), np.vstack([cost for _, cost in found]), where

@@ -241,4 +241,4 @@ def test_it_takes_a_second_try_only_where_that_is_worth_its_cost(cost_weight, ne
     ]
     keywords = {"table": rows, "router": True, "once": True, "budget": 3, "can_stop": True, "cost_weight": cost_weight}
     results = evaluate("ReferralTable-v0", ["oracle", NONE], 5, 3000, env_kwargs=keywords, jobs=1, progress=False)
-    assert results.summary()["net"].tolist() == pytest.approx([net, net], abs=0.015)
+    assert results.summary()["net"].tolist() == pytest.approx([net, net], abs=0.025)

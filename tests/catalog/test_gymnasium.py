@@ -142,7 +142,7 @@ def test_instance_pins_the_problem(env_id):
     pinned, free = make(env_id, instance=3), make(env_id, instance=None)
     assert truth(pinned, seed=0) == truth(pinned, seed=1) == truth(pinned) == truth(free, options={"instance": 3})
     assert truth(free, seed=5) == truth(pinned)
-    if env_id != "ReferralTable-v0":  # there an instance picks only the tasks that are held out
+    if env_id not in ("ReferralTable-v0", "ReferralLLM-v0"):  # there an instance picks only the tasks that are held out
         assert truth(pinned, options={"instance": 4}) != truth(free)
         assert truth(free, seed=0, options={"instance": None}) != truth(free, seed=1)
 

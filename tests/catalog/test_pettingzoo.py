@@ -20,6 +20,7 @@ PLAYER_IDS = [env_id for env_id in MULTI_AGENT_IDS if find(env_id).family != "re
 pytestmark = pytest.mark.filterwarnings(
     "ignore:Observation numpy array is all zeros",  # an expert with no task sees nothing
     "ignore:Observation (space for each agent probably|is not (a )?NumPy)",  # PettingZoo's advice against Dict spaces
+    "ignore:We recommend agents to be named",  # the router has no number
 )
 
 
@@ -81,7 +82,7 @@ def test_the_aec_env_gives_the_gymnasium_envs_rewards_and_regret(env_id):
         rows = before[0].reshape(np.size(action), -1)
         for own, row in zip(np.atleast_1d(action), rows, strict=True):
             np.testing.assert_array_equal(env.last()[0], row)
-            assert "expert" not in before[-1] or env.agent_selection == f"expert_{before[-1]['expert']}"
+            assert "expert" not in before[-1] or env.agent_selection == env.possible_agents[before[-1]["expert"]]
             env.step(own)
         assert sum(env.rewards.values()) == pytest.approx(after[1])
     for _ in env.agent_iter():

@@ -87,7 +87,7 @@ SKILLS = {"expertise": [[0.6], [0.3]], "graph": [(0, 1)], "checker": [0.2, 0.4]}
 @pytest.mark.parametrize("in_rounds", [False, True], ids=["turns", "rounds"])
 @pytest.mark.parametrize("stops", [False, True])
 def test_accuracy_is_that_of_the_answer_finally_given(stops, in_rounds):
-    """Expert 0 is right and accepted with 0.6 × 0.6, and rejected with 0.6 × 0.4 + 0.4 × 0.8 = 0.56; expert 1 with 0.18 and 0.68."""
+    """Expert 0 is right and accepted with 0.6 × 0.6, rejected with 0.6 × 0.4 + 0.4 × 0.8 = 0.56; expert 1 with 0.18, 0.68."""
     keywords = SKILLS | {"can_stop": True, "max_neighbours": 1, "horizon": 6000}
     env = (
         pettingzoo.make("parallel", "ReferralNet-v0", **keywords)

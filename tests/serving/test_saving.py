@@ -75,7 +75,7 @@ def test_a_damaged_or_newer_file_is_refused(tmp_path):
         with pytest.raises(InputError, match="not a saved router, or is damaged"):
             Router.load(path)
     np.savez(path, about=np.frombuffer(b'{"kind": "referral-envs router", "format": 99}', np.uint8))
-    with pytest.raises(InputError, match="format 99.*upgrade"):
+    with pytest.raises(InputError, match=r"format 99.*upgrade"):
         Router.load(path)
     with pytest.raises(InputError, match="missing"):
         Router.load(tmp_path / "missing")
