@@ -38,8 +38,8 @@ class OptionPolicy(policies.MaskableActorCriticPolicy):
     def __init__(
         self, observation_space: spaces.Space[Any], action_space: spaces.Space[Any], lr_schedule: Any, **keywords: Any
     ) -> None:
-        shapes = [(BLOCKS * getattr(action_space, "n", 0) + common,) for common in (1, 2)]
-        if not isinstance(action_space, spaces.Discrete) or observation_space.shape not in shapes:
+        common = (observation_space.shape or (0,))[0] - BLOCKS * getattr(action_space, "n", 0)
+        if not isinstance(action_space, spaces.Discrete) or len(observation_space.shape or ()) != 1 or common < 1:
             raise InputError(
                 "OptionPolicy takes the plain observation of one expert or one bandit player: "
                 "use shared=True for all players of a bandit, and MlpPolicy for MDPs"

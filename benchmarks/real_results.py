@@ -126,10 +126,11 @@ def ablation(folder):
         "levels across topics": (skills, {"RHO_PRIORS": (priors[0], nothing, priors[2])}),
         "each topic's ease": (skills, {"RHO_PRIORS": (*priors[:2], nothing)}),
         "learning the three ρs": (skills, {"RHO_PRIORS": tuple((mean, 1e-6, 0) for mean, *_ in priors)}),
-        "the weight of graded rewards": (evidence, {"UNSURE": 1e9}),
+        "the weight of graded rewards": (evidence, {"UNSURE": 1e9, "GRADED": 1e9}),
         "ageing": (drift, {"CALM": 1e30}),
-        "the forest": (forest, {"FIRST_SAY": (0, 0), "SAY_COUNT": 1e12}),
-        "learning the forest's say": (forest, {"FIRST_SAY": (1, 0), "SAY_COUNT": 1e12}),
+        "features": (forest, {"FIRST_SAY": (0, 0, 0), "SAY_COUNT": 1e12}),
+        "the slopes": (forest, {"FIRST_SAY": (0.85, 0, 0.1), "SAY_COUNT": 1e12}),
+        "the trees": (forest, {"FIRST_SAY": (0, 0.85, 0), "SAY_COUNT": 1e12}),
         "exploring": None,
     }
 

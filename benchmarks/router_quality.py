@@ -17,12 +17,12 @@ from referral_envs.experts.table import read_table
 from referral_envs.routing.gap import Gap
 
 
-def forest_gap(scenario, seed):
+def forest_gap(scenario):
     """The gap closed by one random forest for each solver, on PAR10. It pays for the features, as the router does."""
     table = read_table(scenario, features=True)
     values, paid = (Gap.of(each, 0, table.timed).values for each in (table.sample, table.charged))
     folds, features = aslib.read_folds(scenario, table.tasks), pd.DataFrame(table.features.raw.clip(-1e30, 1e30))
-    forest, chosen = RandomForestRegressor(100, max_features="sqrt", random_state=seed), np.zeros(len(values), int)
+    forest, chosen = RandomForestRegressor(100, max_features="sqrt", random_state=0), np.zeros(len(values), int)
     for held in (folds == fold for fold in np.unique(folds)):
         known = features.fillna(features[~held].mean()).fillna(0).to_numpy()
         predicted = [forest.fit(known[~held], each[~held]).predict(known[held]) for each in values.T]
@@ -34,8 +34,8 @@ def forest_gap(scenario, seed):
 def folds(folder):
     found = {}
     for name in (*TEST, *TRAINING):
-        ours = np.mean([Study(folder / name, features=True, seed=seed).policies["gap_closed"][0] for seed in range(3)])
-        found[name] = ours, theirs = ours, np.mean([forest_gap(folder / name, seed) for seed in range(3)])
+        ours = Study(folder / name, features=True).policies["gap_closed"][0]
+        found[name] = ours, theirs = ours, forest_gap(folder / name)
         print(f"| {name} | {ours:.0%} | {theirs:.0%} | {(1 - ours) / (1 - theirs):.2f} |", flush=True)
     for title, names in (("test", TEST), ("all", found)):
         ours, theirs = np.array([found[name] for name in names]).T

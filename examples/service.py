@@ -20,12 +20,16 @@ from pathlib import Path
 from referral_envs import Router
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-parser.add_argument("experts", nargs="*", help="their names, for the first start")
+parser.add_argument("experts", nargs="*", help="their names; a later start adds any new ones")
 parser.add_argument("--state", type=Path, default=Path("router.npz"))
 parser.add_argument("--port", type=int, default=8000)
 arguments = parser.parse_args()
 
+if not (arguments.experts or arguments.state.exists()):
+    parser.error("name the experts, or give a saved router as --state")
 router = Router.load(arguments.state) if arguments.state.exists() else Router(arguments.experts)
+for expert in arguments.experts:
+    router.add(expert)
 CALLS = {"/choose": lambda **task: router.choose(**task)._asdict(), "/feedback": router.feedback}
 
 

@@ -32,17 +32,17 @@ class Drift(Struct):
         """Turn to an option that has had n rewards with the sum s."""
         self.followed[seat, topic], self.sums[seat, topic, 0], self.sums[seat, topic, 1] = action, n, s
 
-    def add(self, seat: int, topic: int, item: int, reward: float, prior_mean: float) -> None:
-        """Count a reward of the option that is followed."""
+    def add(self, seat: int, topic: int, item: int, reward: float, prior_mean: float, weight: float) -> None:
+        """Count a reward of the option that is followed. It is worth `weight` coin tosses."""
         state = self.trust.evidence[item], self.sums[seat, topic, 0], self.sums[seat, topic, 1]
-        fill(state, self.with_reward, (*state, reward, prior_mean))
+        fill(state, self.with_reward, (*state, reward, prior_mean, weight))
         self.trust.scored += 1
 
     def with_reward(
-        self, evidence: Values, n: Values, s: Values, reward: float, prior_mean: float
+        self, evidence: Values, n: Values, s: Values, reward: float, prior_mean: float, weight: float
     ) -> tuple[Values, Values, Values]:
         mean = (s + self.prior_count * prior_mean) / (n + self.prior_count)
-        return evidence + likelihood(mean, reward), n + 1, s + reward
+        return evidence + weight * likelihood(mean, reward), n + 1, s + reward
 
     def age(self, seat: int, topic: int) -> None:
         """Let a period pass."""

@@ -25,10 +25,10 @@ def count(cells: np.ndarray, first: int, slot: int, reward: float) -> None:
 
 
 def with_hearsay(
-    n: Values, s: Values, heard: Values, heard_sum: Values, slack: Values, rho: Values
+    n: Values, s: Values, heard: Values, heard_sum: Values, slack: Values, usual: float, dispersion: float, rho: Values
 ) -> tuple[Values, Values]:
     """All that was overheard counts as one other source."""
-    heard, heard_sum = as_tosses(heard, heard_sum, slack)
+    heard, heard_sum = as_tosses(heard, heard_sum, slack, usual, dispersion)
     B = kept(heard, rho)
     return n + B * heard, s + B * heard_sum
 
@@ -41,10 +41,12 @@ def judged(
     heard: float,
     heard_sum: float,
     slack: float,
+    usual: float,
+    dispersion: float,
     ease: float,
     spread: float,
     reward: float,
 ) -> Values:
     """Each candidate's evidence, once it has predicted a reward. Options' means lie around `ease`, by the ρ `spread`."""
-    counts, sums = with_hearsay(n, s, heard, heard_sum, slack, rho)
+    counts, sums = with_hearsay(n, s, heard, heard_sum, slack, usual, dispersion, rho)
     return evidence + likelihood(posterior(counts, sums, spread, ease, 0.0)[0], reward)

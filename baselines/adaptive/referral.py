@@ -10,9 +10,9 @@ from baselines.adaptive.estimator import FULL
 from baselines.adaptive.features import Similar
 from baselines.adaptive.hearsay import COUNT, HEARD, SLACK, SUM, count, judged, sums_of, with_hearsay
 from referral_envs import Feedback, Spec, Turn
-from referral_envs.routing.evidence import as_tosses, kept, posterior, reach, upper
+from referral_envs.routing.evidence import as_tosses, kept, posterior, reach, squares, typical, upper
 from referral_envs.routing.skills import OPTIMISM, PATIENCE, PRIOR_COUNT, PRIOR_MEAN, Skills, belief
-from referral_envs.toolkit import Values, argmax, fill, separate
+from referral_envs.toolkit import Values, argmax, fill, separate, total
 
 PERIOD = 10
 """Evidence ages every so many samples per topic. With few topics that is up to 100 samples, or a fiftieth of the run."""
@@ -39,6 +39,7 @@ class AdaptiveReferral(AdaptiveAgg):
         self.shares = self.shares and pools
         self.cells = np.zeros((*rows, 6 if self.overhears else 3, spec.n_actions), np.float32)
         self.skills = Skills((*rows, spec.n_actions), self.prior_mean, self.prior_count, self.optimism, self.skew)
+        self.usual, self.dispersion = np.full(spec.n_seats, 0.5), np.ones(spec.n_seats)
         self.hearsay = trust_in_others(spec.n_seats * self.overhears, apart=1.0)
         self.drift = Drift(rows, 1 if self.shares else spec.n_seats, 3.6)
         self.links = np.full((spec.n_seats, spec.n_actions), -1, np.int64)
@@ -120,21 +121,47 @@ class AdaptiveReferral(AdaptiveAgg):
     def count(self, seat: int, topic: int, first: int, slot: int, reward: float) -> None:
         cells = self.cells[seat, topic]
         count(cells, first, slot, reward)
-        n, s = as_tosses(*sums_of(cells, COUNT, slot))
+        n, s = self.tosses(seat, topic, slot)
         if self.overhears:
-            n, s = with_hearsay(n, s, *sums_of(cells, HEARD, slot), self.hearsay.rho[seat])
+            n, s = with_hearsay(
+                n, s, *sums_of(cells, HEARD, slot), self.usual[seat], self.dispersion[seat], self.hearsay.rho[seat]
+            )
         self.skills.put(seat, topic, slot, n, s)
+
+    def tosses(self, seat: int, topic: int, slot: int) -> tuple[float, float]:
+        return as_tosses(*sums_of(self.cells[seat, topic], COUNT, slot), self.usual[seat], self.dispersion[seat])
 
     @separate
     def refit(self, seat: int) -> None:
-        self.skills.refit(seat)
+        """Weigh a seat's rewards anew by how much they vary, and fit its skills to them."""
+        n = s = own = tossed = 0.0
+        for topic in range(self.n_topics):
+            cells = self.cells[seat, topic]
+            fill((self.mean, self.v), squares, (cells[COUNT], cells[SUM], cells[SLACK]))
+            n, s = n + total(cells[COUNT]), s + total(cells[SUM])
+            own, tossed = own + total(self.mean), tossed + total(self.v)
+        self.usual[seat], self.dispersion[seat] = usual = typical(n, s, own, tossed)
+        for topic in range(self.n_topics):
+            cells, tosses = (
+                self.cells[seat, topic],
+                (self.skills.cells[seat, topic, 0], self.skills.cells[seat, topic, 1]),
+            )
+            fill(tosses, as_tosses, (cells[COUNT], cells[SUM], cells[SLACK], *usual))
+            if self.overhears:
+                heard = cells[HEARD + COUNT], cells[HEARD + SUM], cells[HEARD + SLACK]
+                fill(tosses, with_hearsay, (*tosses, *heard, *usual, self.hearsay.rho[seat]))
+        if not self.shares:
+            self.skills.refit(seat)
 
     def compare(self, seat: int, topic: int, slot: int, reward: float) -> None:
         """Let the candidates for each ρ predict a reward, before it is counted."""
         cells, drift, ease = self.cells[seat, topic], self.drift, self.skills.ease[seat, topic]
-        n, s = as_tosses(*sums_of(cells, COUNT, slot))
+        n, s = self.tosses(seat, topic, slot)
         if self.overhears:
-            evidence, heard = self.hearsay.evidence[seat], sums_of(cells, HEARD, slot)
+            evidence, heard = (
+                self.hearsay.evidence[seat],
+                (*sums_of(cells, HEARD, slot), self.usual[seat], self.dispersion[seat]),
+            )
             fill(evidence, judged, (evidence, self.hearsay.grid, n, s, *heard, ease, 1 / drift.prior_count, reward))
             self.hearsay.scored += 1
         elif self.shares and self.links[seat, slot] >= 0:
@@ -142,7 +169,8 @@ class AdaptiveReferral(AdaptiveAgg):
         if cells[COUNT, slot] > cells[COUNT, drift.followed[seat, topic]]:
             drift.follow(seat, topic, slot, cells[COUNT, slot], cells[SUM, slot])
         if slot == drift.followed[seat, topic]:
-            drift.add(seat, topic, 0 if self.shares else seat, reward, 0.5 if self.shares else ease)
+            prior_mean = self.usual[seat] if self.shares else ease
+            drift.add(seat, topic, 0 if self.shares else seat, reward, prior_mean, 1 / self.dispersion[seat])
 
     # Time passing.
 
@@ -154,8 +182,8 @@ class AdaptiveReferral(AdaptiveAgg):
         for seat in range(self.n_seats):
             rho = self.drift.trust.rho[0 if self.shares else seat]
             for topic in range(self.n_topics if self.skills.used[seat] else 0):
-                self.age(seat, topic, rho)
-            if self.skills.used[seat] and not self.shares:
+                self.age(seat, topic, rho * self.dispersion[seat])
+            if self.skills.used[seat]:
                 self.refit(seat)
         self.pool()
 
@@ -163,13 +191,9 @@ class AdaptiveReferral(AdaptiveAgg):
         """Discount a row's evidence by one period's drift."""
         self.drift.age(seat, topic)
         self.estimate(seat, topic, None)
-        cells, tosses = self.cells[seat, topic], (self.skills.cells[seat, topic, 0], self.skills.cells[seat, topic, 1])
+        cells = self.cells[seat, topic]
         for part in range(len(cells)):
             fill(cells[part], _aged, (cells[part], self.v, rho))
-        fill(tosses, as_tosses, (cells[COUNT], cells[SUM], cells[SLACK]))
-        if self.overhears:
-            heard = cells[HEARD + COUNT], cells[HEARD + SUM], cells[HEARD + SLACK]
-            fill(tosses, with_hearsay, (*tosses, *heard, self.hearsay.rho[seat]))
 
     @separate
     def pool(self) -> None:
@@ -180,7 +204,7 @@ class AdaptiveReferral(AdaptiveAgg):
         for seat in range(self.n_seats):
             for slot in range(self.used[seat]):
                 for topic in range(self.n_topics if self.links[seat, slot] >= 0 else 0):
-                    n, s = as_tosses(*sums_of(self.cells[seat, topic], COUNT, slot))
+                    n, s = self.tosses(seat, topic, slot)
                     self.crowd.include(self.arm(seat, topic, slot), n, s)
         self.crowd.refit()
 

@@ -87,7 +87,8 @@ def plays_one_seat(model: Any, game: Game) -> bool:
         if found == (observations.shape, actions):
             return not joint
     observations, actions = game.spaces(False)
-    hint = ": give the env the max_neighbours of training" * ("max_neighbours" in game.config.settings())
+    keyword = "features" if found[1] == actions else "max_neighbours"
+    hint = f": give the env the {keyword} of training" * (keyword in game.config.settings())
     raise InputError(
         f"the model takes observations of shape {found[0]} and chooses from {found[1]}, "
         f"but a seat of this env has {observations.shape} and {actions}{hint}"

@@ -1,5 +1,7 @@
 """Finds a table's features: in its own columns, in a table beside it, or in an ASlib folder."""
 
+import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,8 +17,10 @@ from referral_envs.experts.roles import NAMES, Wanted, headers, known_names, lis
 from referral_envs.readers.columns import MONEY, Column, to_numbers
 from referral_envs.readers.files import as_path, reading
 from referral_envs.readers.tables import read_columns
-from referral_envs.readers.words import BOOLEANS, MISSING, fold, is_number, plain
+from referral_envs.readers.words import BOOLEANS, MISSING, fold, is_number, plain, to_seconds
 from referral_envs.routing.features import Features, encode
+
+_VECTOR = re.compile(r"\[[-+.\deE ]+(,[-+.\deE ]+)+\]")
 
 
 @dataclass
@@ -58,14 +62,14 @@ def find_features(
         try:
             request.beside = read_columns(features, known_names(wanted)).columns
         except InputError as error:
-            raise InputError(f"features: {error}") from error
+            raise InputError(f"features: {error}. Give a list of columns, or a table with a task column") from error
         if not request.beside or not len(request.beside[0].cells):
             raise InputError("the table of features has no rows")
     if charged and not request.costs:
         raise InputError("feature_costs needs features=true, and an ASlib folder with feature_costs.arff")
     if text is not None:
-        beside = [column for column in request.beside if fold(str(column.name)) == fold(str(text))]
-        request.text = named(beside or table, str(text))
+        fits = [column for column in (*request.beside, *table) if fold(str(column.name)) == fold(str(text))]
+        request.text = fits[0] if fits else named(request.beside or table, str(text))
         request.own = [column for column in request.own if column is not request.text]
     return request if request.own or request.beside or request.text else None
 
@@ -100,7 +104,7 @@ def read_features(request: Request, tasks: Tasks, timed: bool) -> tuple[Features
     """Every task's features, and lines that say how they were read."""
     sources = dict.fromkeys(request.columns, tasks.of_row)
     if request.beside:
-        of_row, keys = _matched(request.beside, tasks, request.from_aslib)
+        of_row, keys = _matched(request.beside, tasks, request.from_aslib, request.text)
         sources |= {column: of_row for column in request.beside if column not in keys and _is_named(column)}
     texts = None
     if request.text is not None:
@@ -136,7 +140,9 @@ def _is_named(column: Column) -> bool:
     return not matching("|unnamed0", [column])
 
 
-def _matched(table: list[Column], tasks: Tasks, first_counts: bool) -> tuple[np.ndarray, list[Column]]:
+def _matched(
+    table: list[Column], tasks: Tasks, first_counts: bool, text: Column | None = None
+) -> tuple[np.ndarray, list[Column]]:
     """The task of each row of a table beside the results, or −1; and the columns that name tasks and topics."""
     if "task" not in tasks.columns:
         raise InputError('a table of features is matched by task; name the results\' column with columns={"task": ...}')
@@ -144,7 +150,7 @@ def _matched(table: list[Column], tasks: Tasks, first_counts: bool) -> tuple[np.
     for role, ours in tasks.columns.items():
         names = fold(str(ours.name)), *NAMES[role], *(["id", "", "unnamed0"] if role == "task" else [])
         found = [c for name in names for c in table if fold(str(c.name)) == name and c not in keys.values()]
-        keys |= {role: found[0]} if found else {}
+        keys |= {role: min(found, key=lambda c: c is text and fold(str(c.name)) != names[0])} if found else {}
     if "task" not in keys:
         raise InputError(
             f"the table of features needs a {tasks.columns['task'].name!r} column, but has {headers(table)}"
@@ -163,7 +169,8 @@ def _matched(table: list[Column], tasks: Tasks, first_counts: bool) -> tuple[np.
     if len(lacking := np.setdiff1d(np.arange(len(wanted)), of_row)):
         raise InputError(
             f"the task {tasks.names[lacking[0]]!r}{f' and {len(lacking) - 1:,} more' * (len(lacking) > 1)} has no "
-            f"features: {table[0].source} has no row for it. Add one, with empty cells if nothing is known"
+            f"features: {table[0].source} has no row with that {keys['task'].name!r}. Add one, "
+            "with empty cells if nothing is known"
         )
     if first_counts:  # ASlib may repeat a measurement
         of_row = np.where(pd.Series(of_row).duplicated(), -1, of_row)
@@ -173,14 +180,20 @@ def _matched(table: list[Column], tasks: Tasks, first_counts: bool) -> tuple[np.
 def _values(column: Column) -> Iterator[tuple[str, np.ndarray]]:
     """A column as floats or as categories. One that holds a vector in each cell is a column for each part."""
     name, cells = str(column.name), column.cells
+    if any(_VECTOR.fullmatch(cell) for cell in map(str, cells[:100])):
+        with reading(f"the vectors in the column {name!r}", TypeError):
+            cells = cells if isinstance(cells, pd.Series) else column.text.to_pylist()
+            cells = pd.Series(
+                [json.loads(cell) if isinstance(cell, str) and cell[:1] == "[" else cell for cell in cells]
+            )
     if isinstance(cells, pd.Series) and cells.dtype == object and any(np.ndim(cell) for cell in cells[:100]):
         with reading(f"the vectors in the column {name!r}", TypeError):
-            size = next(len(cell) for cell in cells if np.ndim(cell))
-            vectors = np.array([cell if np.ndim(cell) else [np.nan] * size for cell in cells], float)
+            size = next(np.size(cell) for cell in cells if np.ndim(cell))
+            vectors = np.array([np.ravel(cell) if np.ndim(cell) else [np.nan] * size for cell in cells], float)
         yield from ((f"{name} {part}", values) for part, values in enumerate(vectors.T))
         return
     if isinstance(cells, pd.Series) and cells.dtype.kind in "mM":
-        yield name, np.where(cells.isna(), np.nan, cells.array.asi8)
+        yield name, np.where(cells.isna(), np.nan, cells.array.as_unit("us").asi8 / 1e6)
         return
     if not isinstance(getattr(cells, "dtype", None), pd.CategoricalDtype):
         try:
@@ -191,7 +204,11 @@ def _values(column: Column) -> Iterator[tuple[str, np.ndarray]]:
             if sum(map(is_number, distinct)) > max(len(distinct) / 2, 8):
                 raise
     distinct, codes = column.coded
-    yield name, np.array(["" if cell in MISSING else cell for cell in map(plain, distinct.to_pylist())], object)[codes]
+    words = ["" if cell in MISSING else cell for cell in map(plain, distinct.to_pylist())]
+    if any(words) and all(to_seconds(word) is not None for word in words if word):
+        yield name, np.array([*map(to_seconds, words)], float)[codes]
+    else:
+        yield name, np.array(words, object)[codes]
 
 
 def _by_task(column: Column, values: np.ndarray, of_row: np.ndarray, tasks: Tasks) -> np.ndarray:

@@ -19,11 +19,12 @@ _OUTCOME = re.compile(
 )
 _ENOUGH, _MOST_COMPARED, _SAME = 30, 4000, 0.9999
 """Among so many tasks, a rank correlation so high is no accident."""
+_UNLESS = "; or if it really is known by then, set check_features=false"
 
 
-def _refusal(name: object, why: str) -> InputError:
+def _refusal(name: object, why: str, unless: str = "") -> InputError:
     return InputError(
-        f"{name!r} cannot be a feature: {why}. A feature is known before anyone tries the task, so leave it out"
+        f"{name!r} cannot be a feature: {why}. A feature is known before anyone tries the task, so leave it out{unless}"
     )
 
 
@@ -57,30 +58,47 @@ def check_values(features: Features, answers: Answers, experts: Sequence[str]) -
         cells = chosen[answers.cell_task] == answers.cell_expert
         worse = reward < best[answers.cell_task]
         if len(named) > 1 and min(cells.sum(), worse.sum()) >= _ENOUGH and not worse[cells].any():
-            raise _refusal(name, "it names the best expert on every task")
+            raise _refusal(name, "it names the best expert on every task", _UNLESS)
 
     by_expert = np.split(np.argsort(answers.cell_expert, kind="stable"), np.bincount(answers.cell_expert).cumsum()[:-1])
     copies = {  # in a log, each task's best result is its only one
         f"the results of {expert!r}": found
         for expert, cells in zip(experts, by_expert, strict=True)
-        if len(reward) > len(best)
-        and (found := _copies(features.values, answers.cell_task[cells], reward[cells])) is not None
+        if len(reward) > len(best) and (found := _copies(features, answers.cell_task[cells], reward[cells])) is not None
     }
     settles_all = np.all(list(copies.values()), axis=0) & (len(copies) > 1)
     for what, values in {"the best result": best, "the mean result": answers.task_sums(reward)}.items():
-        if (found := _copies(features.values, np.arange(len(best)), values)) is not None:
+        if (found := _copies(features, np.arange(len(best)), values)) is not None:
             copies[f"{what} on each task"] = found
     for what, found in copies.items():
         for place in np.flatnonzero(found & ~settles_all)[:1]:
-            raise _refusal(names[place], f"it is a copy of {what}, or puts the tasks in the very same order")
+            raise _refusal(names[place], f"it is a copy of {what}, or puts the tasks in the very same order", _UNLESS)
 
 
-def _copies(features: np.ndarray, tasks: np.ndarray, outcome: np.ndarray) -> np.ndarray | None:
-    """Which features order these tasks as an outcome does; None if it varies too little to tell."""
+def _copies(features: Features, tasks: np.ndarray, outcome: np.ndarray) -> np.ndarray | None:
+    """Which features order these tasks as an outcome does; None if it varies too little to tell.
+
+    So does one that has gaps, one that also orders the failures, as a run time past the cutoff does, and a flag for the failures.
+    """
     stride = len(tasks) // _MOST_COMPARED + 1
-    values, outcome = features[tasks[::stride]].astype(float), outcome[::stride]
-    if len(outcome) < _ENOUGH or np.count_nonzero(outcome != np.median(outcome)) < _ENOUGH / 6:
+    tasks, outcome = tasks[::stride], outcome[::stride]
+    if not _varies(outcome):
         return None
-    ranked = ranks(outcome, np.sort(outcome)) - 0.5
-    values -= values.mean(axis=0)
-    return np.abs(ranked @ values) > _SAME * np.linalg.norm(ranked) * np.linalg.norm(values, axis=0) + 1e-9
+    values, found = features.values[tasks].astype(float), np.zeros(features.values.shape[1], bool)
+    suspects = np.maximum(_agreement(values, outcome), _agreement(values, outcome > 0))[: features.raw.shape[1]] > 0.5
+    for place in np.flatnonzero(suspects):
+        known = ~np.isnan(raw := features.raw[tasks, place])
+        for rows, theirs in ((known, outcome), (known & (outcome > 0), outcome), (known, outcome > 0)):
+            own = ranks(raw[rows], np.sort(raw[rows]))[:, None]
+            found[place] |= _varies(theirs[rows] * 1.0) and _agreement(own, theirs[rows])[0] > _SAME
+    return found
+
+
+def _varies(outcome: np.ndarray) -> bool:
+    return len(outcome) >= _ENOUGH and int(np.count_nonzero(outcome != np.median(outcome))) >= _ENOUGH / 6
+
+
+def _agreement(columns: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    """The size of each column's correlation with an outcome's ranks."""
+    ranked, columns = ranks(outcome * 1.0, np.sort(outcome * 1.0)) - 0.5, columns - columns.mean(axis=0)
+    return np.abs(ranked @ columns) / (np.linalg.norm(ranked) * np.linalg.norm(columns, axis=0) + 1e-9)

@@ -55,20 +55,16 @@ class TableLayout:
         """Those that the table has."""
         return [self.roles[role] for role in roles if role in self.roles]
 
-    def unused(self, table: Table, features: Sequence[Column]) -> list[str]:
-        """The names of the columns that are not read."""
-        used = {*self.roles.values(), *self.statuses, *self.results, *self.costs, *features}
-        return [str(column.name) for column in table.columns if column not in used]
-
-    def describe(self, table: Table, unused: Sequence[str]) -> list[str]:
+    def describe(self, table: Table, features: Sequence[Column]) -> list[str]:
         """Lines that say how each column was read."""
+        used = {*self.roles.values(), *self.statuses, *self.results, *self.costs, *features}
         pairs = [*self.roles.items(), *((role, column) for column, role in self.statuses.items())]
         roles = [role if c.name == role else f"{c.name!r} as {role}" for role, c in pairs]
         lists: dict[str, Sequence[object]] = {
             "Columns read": roles,
             "Columns read as experts": [column.name for column in self.results if self.is_wide],
             "Columns read as their costs": [column.name for column in self.costs if self.is_wide],
-            "Columns ignored": [name or "(no name)" for name in unused],
+            "Columns ignored": [column.name or "(no name)" for column in table.columns if column not in used],
             "Not read, since they hold no table": table.skipped,
         }
         return [f"{title}: {listing(names)}" for title, names in lists.items() if names] + [*self.notes]

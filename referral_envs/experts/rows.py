@@ -2,7 +2,6 @@
 
 import functools
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from referral_envs.core.errors import InputError, unknown
-from referral_envs.experts import leaks, scores
+from referral_envs.experts import leaks, router_log, scores
 from referral_envs.experts.answers import mark_answers
 from referral_envs.experts.aslib import find_runs, read_scenario
 from referral_envs.experts.features import Request, Tasks, find_features, read_features
@@ -22,13 +21,11 @@ from referral_envs.experts.names import RowNames, compile_pattern, number_rows, 
 from referral_envs.experts.roles import NAMES, TableLayout, Wanted, known_names, matching, parse_columns
 from referral_envs.experts.scores import FAILED, FINISHED, PENDING, UNCLEAR, Scale
 from referral_envs.experts.wide import check_cells
-from referral_envs.readers.columns import Floats, Names, encode
+from referral_envs.readers.columns import Column, Floats, Names, encode
 from referral_envs.readers.files import as_path, reading
 from referral_envs.readers.tables import Table, read_columns
 from referral_envs.readers.words import fold
 from referral_envs.routing.features import Features
-
-ROUTER_IDS = re.compile("router-[0-9a-f]{12}-[0-9]+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +50,12 @@ class Rows:
     cutoff: float | None = None  # if the rewards come from run times
     features: Features | None = None
     reading: tuple[str, ...] = ()  # for the user to see: how each column was read, and which rows were left out
-    unused: tuple[str, ...] = ()  # the columns that were not read
+    logged: tuple[str, ...] = ()  # in a router's log, the columns of its features and text
 
     @functools.cached_property
     def from_router(self) -> bool:
         """Whether this is the log of one `Router` or of several."""
-        return self.propensity is not None and all(map(ROUTER_IDS.fullmatch, self.tasks))
+        return self.propensity is not None and all(map(router_log.IDS.fullmatch, self.tasks))
 
     @property
     def timed(self) -> bool:
@@ -83,7 +80,8 @@ def read_rows(
     pattern, scale = compile_pattern(topic_pattern), scores.parse_scale(cutoff, reward_range)
     table, wanted, scale = _load(source, parse_columns(columns) | ({"topic": None} if pattern else {}), scale, truth)
     request = find_features(table.columns, find_runs(source), wanted, features, text, embed, feature_costs)
-    layout = _layout(table, wanted, scale, truth is not None, request)
+    logged = router_log.logged_features(table.columns)
+    layout = _layout(table, wanted, scale, truth is not None, request, logged)
     if not wanted.get("expert"):
         _refuse_summaries(layout)
     names, notes = read_names(layout, pattern)
@@ -111,19 +109,26 @@ def read_rows(
     known, more = _features(request, layout, names, filled, bool(scale.cutoff)) if request else (None, [])
     if layout.is_wide:
         names = _unstack(layout, names, found[filled])
-    unused = layout.unused(table, request.columns if request else ())
-    lines = (*layout.describe(table, unused), *more, *notes, *left_out)
-    del table, layout, grid, request  # the text is no longer needed, and is most of the memory
+    lines = (*layout.describe(table, request.columns if request else ()), *more, *notes, *left_out)
+    titles = tuple(str(column.name) for column in logged)
+    del table, layout, grid, request, logged  # the text is no longer needed, and is most of the memory
     pa.default_memory_pool().release_unused()
     numbers = {name: values[found] for name, values in numbers.items()}
-    return replace(_sorted_rows(names, numbers, scale, lines), features=known, unused=tuple(filter(None, unused)))
+    return replace(_sorted_rows(names, numbers, scale, lines), features=known, logged=titles)
 
 
-def _layout(table: Table, wanted: Wanted, scale: Scale, has_truth: bool, request: Request | None) -> TableLayout:
+def _layout(
+    table: Table, wanted: Wanted, scale: Scale, has_truth: bool, request: Request | None, logged: list[Column]
+) -> TableLayout:
     """The layout, in which a feature is never taken for an expert."""
+    table = replace(
+        table, columns=[each for each in table.columns if each not in logged or each.name in wanted.values()]
+    )
     if request is None:
         return find_layout(table, wanted, scale, has_truth)
-    leaks.check_names([*request.own, *request.beside * (not request.from_aslib)])
+    leaks.check_names(
+        [*(each for each in request.own if each not in logged), *request.beside * (not request.from_aslib)]
+    )
     try:
         layout = find_layout(table, wanted, scale, has_truth)
     except InputError:

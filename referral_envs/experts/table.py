@@ -86,6 +86,7 @@ def read_table(
     text: str | None = None,
     embed: Any = None,
     feature_costs: bool | None = None,
+    check_features: bool = True,
 ) -> ResultTable:
     """Read a table of results, and refuse it if its experts did not meet tasks that can be compared.
 
@@ -97,16 +98,18 @@ def read_table(
     of_tasks = {"features": features, "text": text, "embed": embed, "feature_costs": feature_costs}
     of_results = {"cutoff": cutoff, "topic_pattern": topic_pattern, "reward_range": reward_range, "truth": truth}
     rows = read_rows(source, columns=columns, **of_results, **of_tasks)
-    return interpret(rows, topic_weights, solved_at, assignment == "random")
+    return interpret(rows, topic_weights, solved_at, assignment == "random", check_features)
 
 
-def interpret(rows: Rows, topic_weights: Any, solved_at: float | None = None, at_random: bool = False) -> ResultTable:
+def interpret(
+    rows: Rows, topic_weights: Any, solved_at: float | None = None, at_random: bool = False, check_features: bool = True
+) -> ResultTable:
     """What some rows mean."""
     weight = None if rows.propensity is None else 1 / np.maximum(rows.propensity, 1e-100)
     answers = Answers(rows.task, rows.expert, rows.reward, rows.cost, weight, _solved_above(solved_at, rows))
     if weight is not None and rows.has_tasks and (weight == 1).all() and len(rows.tasks) < len(answers.cell_task):
         answers = replace(answers, weight=None)  # several experts were sure to get each task: a table, not a log
-    if rows.features is not None:
+    if rows.features is not None and check_features:
         check_values(rows.features, answers, rows.experts)
     sample = comparable(
         answers, rows.task_topic, rows.experts, rows.topics, rows.has_tasks, at_random, rows.from_router

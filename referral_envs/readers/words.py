@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from datetime import UTC, datetime
 
 NUMBER = r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
@@ -12,6 +13,17 @@ INVISIBLE = re.compile("[\0\u00ad\u200b\u2060\ufeff]")
 
 def is_number(cell: str) -> bool:
     return len(cell) < 400 and re.fullmatch(f"{NUMBER} ?%?", cell) is not None
+
+
+def to_seconds(value: object) -> float | None:
+    """A date, or one written as in ISO 8601, as seconds since 1970. With no time zone it is taken as UTC."""
+    if not re.match(r"\d{4}-\d\d-\d\d", text := str(value).strip()):
+        return None
+    try:
+        time = datetime.fromisoformat(text.upper())
+    except ValueError:
+        return None
+    return (time.replace(tzinfo=time.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)).total_seconds()
 
 
 def clean(name: object) -> str:

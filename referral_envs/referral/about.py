@@ -70,7 +70,7 @@ def ends(gap: Gap | None, table: "ResultTable") -> dict[str, Any]:
     values = np.array([means.max(), gap.values.max(axis=1).mean()])
     single, best = (-values * table.cutoff if gap.timed else table.in_units(values)).tolist()
     metric = "par10" if gap.timed else "net" if gap.cost_weight else "reward"
-    return {"gap": {"metric": metric, "expert": table.experts[means.argmax()], "single": single, "best": best}}
+    return {"gap": {"metric": metric, "tasks": len(gap.values), "single": single, "best": best}}
 
 
 def _doubt(table: "ResultTable", advice: Advice) -> float:
@@ -107,7 +107,8 @@ def _protocol(config: ReferralConfig, table: "ResultTable", advice: Advice) -> I
     if config.in_one_pass:
         yield f"One pass: {config.horizon:,} tasks arrive once each, and every figure is over all the tasks so far."
     if table.features is not None:
-        yield f"Agents see {config.n_features:,} features, and regret is against the best expert on each very task."
+        count = f"{config.n_features:,} feature" + "s" * (config.n_features > 1)
+        yield f"Agents see {count}, and regret is against the best expert on each very task."
     if table.features is not None and table.features.seconds is not None:
         yield f"Working out the features adds {table.features.seconds.mean():.3g} to the mean run time of every agent."
     start = "a random expert tries each task first" if tries_first else "a dispatcher chooses who tries each task"

@@ -17,7 +17,7 @@ class Capacity(Struct):
         self.limited = factor is not None
         self.limit = math.ceil(Fraction(str(factor)) * window / n_experts) if factor else window + 1
         self.latest = np.full(window if self.limited else 0, n_experts, np.int32)  # a ring, first filled with nobody
-        self.position = 0
+        self.position, self.nobody = 0, n_experts
         self.load = np.zeros(n_experts + 1, np.int32)
         if config.is_plain:
             self.fix("limited")
@@ -37,7 +37,6 @@ class Capacity(Struct):
 
     def clear(self, replaced: np.ndarray) -> None:
         """Newcomers have had no tasks."""
-        nobody = len(self.load) - 1
         for position, expert in enumerate(self.latest):
-            if expert != nobody and replaced[expert]:
-                self.load[expert], self.latest[position] = 0, nobody
+            if expert != self.nobody and replaced[expert]:
+                self.load[expert], self.latest[position] = 0, self.nobody

@@ -20,12 +20,13 @@ class _Described(RecordedConfig):
     features: Any = None
     text: str | None = None
     embed: Any = None
+    check_features: bool = True
 
     def read(self, source: Any, *keywords: str) -> None:
         """Take the experts from a table, which is read with these keywords too."""
         from referral_envs.experts.table import read_table
 
-        names = "topic_weights", "solved_at", "features", "text", "embed", *keywords
+        names = "topic_weights", "solved_at", "features", "text", "embed", "check_features", *keywords
         self.use(read_table(source, **{name: getattr(self, name) for name in names}), True)
         self.features = self.embed = None  # they have done their work, and need not travel to a worker
 

@@ -101,6 +101,10 @@ class Referrals(Simulation):
         if self.outcomes.can_stop and count and (hop > 0 or self.outcomes.tries_first):
             public.action_mask[self.network.width], count = 1, count + 1
         public.n_options = count
+        if (
+            not count and public.expert == self.capacity.nobody
+        ):  # a router's task that reaches nobody must still age the loads
+            self.capacity.receive(public.expert)
 
     def refer(self, slot: int) -> bool:
         """The holder refers the task; an empty or unavailable slot fails it. Returns whether the chain has closed."""

@@ -91,7 +91,11 @@ class RecordedConfig(ReferralConfig):
             if table.weighting != "tasks":
                 raise InputError("with once every task arrives one time, so topic_weights cannot apply: set once=false")
             self.holdout = self.holdout if "holdout" in self.given else 0.0
-            self.horizon = min(self.split()[1], self.horizon if "horizon" in self.given else 10**9)
+            self.horizon = self.horizon if "horizon" in self.given else self.split()[1]
+            if self.horizon > self.split()[1]:
+                raise InputError(
+                    f"horizon is {self.horizon:,}, but each of {self.split()[1]:,} tasks comes once unless once=false"
+                )
             self.time_unit = "tasks"
 
     def how_to_lengthen(self) -> str:
@@ -110,7 +114,7 @@ class RecordedConfig(ReferralConfig):
         as_recorded = self.in_one_pass and not (self.drift or self.epsilon or self.live_answer)
         if not (as_recorded and self.router and self.n_tries == 1):
             return None
-        return Gap.of(self.results.sample, self.cost_weight / self.reward_unit, self.has_par10)
+        return Gap.of(self.results.sample, self.cost_weight / self.reward_unit, self.has_par10 and not self.cost_weight)
 
     def _check_planning(self, n_rows: int) -> None:
         check_memory(*self.footprint())

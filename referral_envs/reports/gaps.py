@@ -17,7 +17,11 @@ def rows(results: Frames) -> pd.DataFrame:
         if "gap_closed" in results.select(name).entries[0].names("curve"):
             ends, summary = task.about["gap"], results.select(name).summary()
             last = summary[summary["at"] == task.at[-1]].assign(value=summary[ends["metric"]]).to_dict("records")
-            last += [{"agent": end, "gap_closed": share, "value": ends[key]} for end, (key, share) in ENDS.items()]
+            whole = task.at[-1] == ends["tasks"]  # otherwise each run meets other tasks, and has ends of its own
+            last += [
+                {"agent": end, "gap_closed": share, "value": ends[key] if whole else None}
+                for end, (key, share) in ENDS.items()
+            ]
             found += [row | {"task": name, "metric": ends["metric"]} for row in last]
     return pd.DataFrame(found, columns=_COLUMNS)
 
@@ -27,7 +31,10 @@ def table(results: Frames) -> pd.DataFrame:
     found = rows(results)
     if found.empty:
         return pd.DataFrame()
-    cells = [f"{round(100 * row.gap_closed)} ({number(row.metric, row.value)})" for row in found.itertuples()]
+    cells = [
+        str(round(100 * row.gap_closed)) + ("" if pd.isna(row.value) else f" ({number(row.metric, row.value)})")
+        for row in found.itertuples()
+    ]
     wide = found.assign(cell=cells).pivot(index="agent", columns="task", values="cell")[found["task"].unique()]
     wide.columns = [f"{task} " if task in ("agent", "mean") else task for task in wide]
     means = found.pivot(index="agent", columns="task", values="gap_closed").mean(axis=1, skipna=False)

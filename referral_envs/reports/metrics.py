@@ -13,7 +13,7 @@ def number(metric: str, value: float) -> str:
     """A metric's value with the digits that matter."""
     if metric in _PERCENT:
         return f"{100 * value:.2f}"
-    decimals = max(0, 2 - math.floor(math.log10(abs(value)))) if value else 0
+    decimals = max(0, 2 - math.floor(math.log10(abs(value)) + 1e-9)) if value else 0
     if metric.endswith(("reward", "net", "mean")):
         decimals = min(max(decimals - 1, 3), 6) if abs(value) > 1e-9 else 3
     return f"{value:,.{min(decimals, 12)}f}"

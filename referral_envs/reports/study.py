@@ -25,19 +25,35 @@ def verdict(study: Study) -> list[str]:
     rows = study.policies.set_index(["kind", "name"]).loc["policy"]
     column, what = ("net", "net of cost") if options.cost_weight else ("reward", "in reward")
     saves = not options.cost_weight and not options.max_cost and any(map(_is_real, study.savings))
-    if gain.low > 0:
+    stand_in = f" (and the next best on the {1 - study.covers:.0%} of tasks where it has no rows)"
+    single = study.single + stand_in * (study.covers < 1 - 1e-9)
+    worst = study.table.reward_range[0]
+    if gain.low > 0 and options.max_cost and MIXTURE in study.gains and study.gains[MIXTURE].low <= 0:
+        lead = "Splitting the tasks between experts is worth it, but a random split may do as well as routing."
+    elif gain.low > 0:
         lead = "Routing is worth it."
     elif saves:
         lead = "Routing does not raise the reward, but it saves cost."
+    elif study.covers < 0.9:
+        lead = "Follow the routes: the best expert has no rows on many of the tasks."
     else:
-        lead = f"Routing is not worth it{' on this evidence' * (gain.high > 0.01 * abs(study.table.span))}: "
-        lead += f"give every task to {study.single}." if study.told_apart else "the experts cannot be told apart."
-    rival = f"the best single expert{' within that cost' * bool(options.max_cost)}, {study.single}"
-    ours, theirs = (number("reward", rows.loc[name, column]) for name in (ROUTER, SINGLE))
+        lead = (
+            f"Routing is not worth it{' on this evidence' * (gain.high > 0.01 * abs(study.rival['reward'] - worst))}: "
+        )
+        lead += f"give every task to {single}." if study.told_apart else "the experts cannot be told apart."
+    rival = f"the best single expert{' within that cost' * bool(options.max_cost)}, {single}"
+    ours, theirs = number("reward", rows.loc[ROUTER, column]), number("reward", study.rival[column])
+    what += " (lower is better)" * (study.table.span < 0)
     lines = [
         lead,
         f"On tasks that it was not fitted to, the router has {ours} {what}, and {rival}, has {theirs}: {_gain(gain)}.",
     ]
+    if "par10" in rows:
+        best = study.policies[study.policies["kind"] == "expert"].nsmallest(1, "par10").iloc[0]
+        ours, theirs = (number("par10", each) for each in (rows.loc[ROUTER, "par10"], best["par10"]))
+        lines.append(
+            f"By PAR10, where a failure counts as ten cutoffs, it has {ours}; the best expert, {best['name']}, has {theirs}."
+        )
     if options.max_cost:
         lines.append(
             f"The router costs {number('cost', rows.loc[ROUTER, 'cost'])} a task, of the {options.max_cost:g} allowed."
@@ -69,6 +85,8 @@ def _savings(study: Study) -> Iterator[str]:
     if not study.mixtures.empty and not any(saving.margin == 0 for saving in study.savings):
         yield f"No routing was found that reaches the reward of {study.mixtures['expert'].iloc[-1]}, the best expert."
     for saving in study.savings:
+        if saving.margin and saving.cost >= 0.9 * study.savings[0].cost and not study.savings[0].margin:
+            continue
         goal = f"To come within {saving.margin:g} of" if saving.margin else "To reach"
         theirs = f"{number('cost', saving.expert_cost)} for {saving.expert}, the cheapest expert that does"
         text = f"{goal} the best expert's reward, routing costs {number('cost', saving.cost)} a task, against {theirs}"
@@ -83,8 +101,9 @@ def notes(study: Study) -> list[str]:
     """How the table was read, and what the figures assume."""
     table, options = study.table, study.options
     folds = f"ASlib's own {study.n_folds}" if study.own_folds else f"{study.n_folds} random"
+    experts = f"{len(table.experts):,} expert" + "s" * (len(table.experts) > 1)
     lines = [
-        f"{len(table.reward):,} results of {len(table.experts):,} experts on {len(table.sample.task_group):,} tasks"
+        f"{len(table.reward):,} results of {experts} on {len(table.sample.task_group):,} tasks"
         + f" in {len(table.topics):,} topics" * (len(table.topics) > 1),
         *table.reading,
         *assumptions(table, options.cost_weight),

@@ -9,8 +9,9 @@ import numpy as np
 
 from referral_envs.toolkit import Values
 
-UNSURE = 0.15
-"""The sum of squares that `as_tosses` adds to that of the rewards, so that a few alike prove little."""
+UNSURE, GRADED = 0.6, 0.02
+"""A cell's rewards are taken to vary as all cells' do, until its own sum of squares passes about the first. And all of them are
+taken to be coin tosses, until theirs passes the second."""
 
 
 def kept(n: Values, rho: Values) -> Values:
@@ -27,14 +28,28 @@ def posterior(n: Values, s: Values, rho: Values, centre: Values, doubt: Values) 
     return B * (centre + rho * s), B * (rho + B * doubt)
 
 
-def as_tosses(n: Values, s: Values, slack: Values) -> tuple[Values, Values]:
+def as_tosses(n: Values, s: Values, slack: Values, usual: float, dispersion: float) -> tuple[Values, Values]:
     """The count and sum of the coin tosses that say as much as n rewards with the sum s and Σ r(1 − r) = `slack`.
 
-    Rewards between 0 and 1 vary less than tosses do, so each counts for more. Rewards of 0 and 1 count as they are.
+    Rewards between 0 and 1 vary less than tosses do, so each counts for more. That is in doubt where they lie far from the
+    `usual` reward. Rewards of 0 and 1 count as they are.
     """
-    spread = s * (n - s) / np.maximum(n, 1e-9)
-    weight = (spread + UNSURE) / (np.maximum(spread - slack, 0) + UNSURE)
+    mean = s / np.maximum(n, 1e-9)
+    spread, stray = s * (1 - mean), (mean - usual) * (mean - usual)
+    squares = np.maximum(spread - slack, 0) + UNSURE * np.maximum(dispersion, 2 * stray)
+    weight = np.maximum((spread + UNSURE) / squares, 1)
     return weight * n, weight * s
+
+
+def squares(n: Values, s: Values, slack: Values) -> tuple[Values, Values]:
+    """Some rewards' sum of squares around their mean, and what it would be if each were tossed as a coin."""
+    spread = s * (n - s) / np.maximum(n, 1e-9)
+    return np.maximum(spread - slack, 0), np.maximum(spread - slack / np.maximum(n, 1), 0)
+
+
+def typical(n: float, s: float, own: float, tossed: float) -> tuple[float, float]:
+    """The usual reward, and the rewards' variance over that of coin tosses. The totals are over all cells; see `squares`."""
+    return s / max(n, 1e-9), max((own + GRADED) / (tossed + GRADED), 1e-6)
 
 
 def reach(v: Values, stake: Values, optimism: float) -> Values:

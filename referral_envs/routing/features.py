@@ -16,6 +16,10 @@ from referral_envs.routing import text
 MAX_FEATURES, MOST_LEVELS = 4096, 32
 
 
+class NoFeatures(InputError):
+    """None of the columns can be used."""
+
+
 def ranks(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
     """The share of `ascending` that lies below each value, with equal ones counting half."""
     below = np.searchsorted(ascending, values, "left") + np.searchsorted(ascending, values, "right")
@@ -100,7 +104,7 @@ def encode(
         for part in vectors.T:
             add(part[rows])
     if not scaled and not indicators:
-        raise InputError(
+        raise NoFeatures(
             "no feature can be used: no value occurs twice, as in a column of ids; for free text, set text"
         )
     encoding = Encoding(numbers, len(scaled) - len(numbers), levels, [*gaps.values()], directions)

@@ -110,11 +110,11 @@ class Skills(Struct):
         rows = cells[0, :used], cells[1, :used], levels[0, :used], levels[1, :used]
         return (*rows, self.ease[learner, topic], rho[PARTICULAR], 1 / rho[LEVEL])
 
-    def means(self, learner: int) -> np.ndarray:
-        """Topics × experts. Plain Python only."""
+    def beliefs(self, learner: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each `belief`, as topics × experts. Plain Python only."""
         (n, s), rho = self.cells[learner].transpose(1, 0, 2), self.rho[learner]
         count, excess = self.levels[learner]
-        return belief(n, s, count, excess, self.ease[learner, :, None], rho[PARTICULAR], 1 / rho[LEVEL])[0]
+        return belief(n, s, count, excess, self.ease[learner, :, None], rho[PARTICULAR], 1 / rho[LEVEL])
 
     def stakes(self, learner: int, topic: int, left: float) -> tuple[float, float]:
         """Of the decisions that are `left`, those on this topic and those on others, as far as one expert can claim them."""
@@ -144,10 +144,12 @@ class Skills(Struct):
     # Learning how much to borrow.
 
     def refit(self, learner: int) -> None:
-        """One step toward the likeliest eases and ρs."""
+        """One step toward the likeliest eases and ρs. The cells may have been written to directly."""
         self.due[learner] = self.seen[learner] * (1 + GROWTH) + 1
+        self.add_up(learner)
         self.recentre(learner)
         noise = self.fit_topics(learner)
+        self.add_up(learner)
         self.fit_levels(learner, noise)
         for topic in range(self.n_topics):
             self.count_contenders(learner, topic)
@@ -189,17 +191,18 @@ class Skills(Struct):
         rho[EASE] = _revised(rho[EASE], ease_slope, ease_information, self.priors[EASE])
         return noise
 
-    def fit_levels(self, learner: int, noise: float) -> None:
-        """Add up the levels' evidence afresh, and estimate how much they vary."""
-        rho, used = self.rho[learner], self.used[learner]
-        sums, parts = (
-            (self.levels[learner, 0, :used], self.levels[learner, 1, :used]),
-            (self.work[0, :used], self.work[1, :used]),
-        )
-        self.levels[learner] = 0
+    def add_up(self, learner: int) -> None:
+        """Work out the levels' evidence afresh."""
+        used, self.levels[learner] = self.used[learner], 0
+        sums = self.levels[learner, 0, :used], self.levels[learner, 1, :used]
         for topic in range(self.n_topics):
             self.fill(sums, _with_topic, self.known(learner, topic, used))
-        self.fill(parts, _scores, (*sums, rho[LEVEL], noise))
+
+    def fit_levels(self, learner: int, noise: float) -> None:
+        """Estimate how much the levels vary."""
+        rho, used, levels = self.rho[learner], self.used[learner], self.levels[learner]
+        parts = self.work[0, :used], self.work[1, :used]
+        self.fill(parts, _scores, (levels[0, :used], levels[1, :used], rho[LEVEL], noise))
         rho[LEVEL] = _revised(rho[LEVEL], total(parts[0]), total(parts[1]), self.priors[LEVEL])
 
     def count_contenders(self, learner: int, topic: int) -> None:

@@ -1,22 +1,23 @@
 """One task's features and text, as an application gives them, made into a row for the forest."""
 
+import difflib
 import functools
 import itertools
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from referral_envs.core.errors import InputError, unknown
-from referral_envs.readers.words import BOOLEANS, MISSING, is_number, plain
+from referral_envs.experts import router_log
+from referral_envs.readers.words import BOOLEANS, MISSING, fold, is_number, plain, to_seconds
 from referral_envs.routing import text as texts
 from referral_envs.routing.features import MAX_FEATURES, MOST_LEVELS, Encoding, in_float32
 from referral_envs.toolkit import key, uniforms
 
-LOG_COLUMNS = ("task", "topic", "expert", "reward", "loss", "cost", "propensity", "text")
 _PLAIN = {float, np.float64, np.float32, bool}
 
 
@@ -55,8 +56,8 @@ class Inputs:
         size = len(numbers) + len(text) + sum(map(len, levels.values()))
         return cls(numbers, levels, text, size, True, bool(text) and encoding.directions is None, encoding.directions)
 
-    def checked(self, features: Any) -> dict[str, Any]:
-        """The features as floats and categories, without those that are missing. This changes nothing."""
+    def _checked(self, features: Any) -> dict[str, Any]:
+        """The features as floats and categories."""
         if not hasattr(features, "items"):
             raise InputError(f"features must be a mapping from names to values, not a {type(features).__name__}")
         found = dict(features if isinstance(features, dict) else features.items())
@@ -65,21 +66,27 @@ class Inputs:
         found = dict(part for name, value in features.items() for part in self._parts(str(name).strip(), value))
         strangers = [name for name in found if name not in self.numbers and name not in self.levels]
         if self.closed:
-            if strangers and (lacking := [name for name in (*self.numbers, *self.levels) if name not in found]):
-                raise unknown("feature", strangers[0], lacking)
+            lacking = [name for name in (*self.numbers, *self.levels) if name not in found]
+            for name in strangers:  # further ones are ignored, unless they look like a slip or are all that there is
+                if (len(strangers) == len(found) and lacking) or difflib.get_close_matches(
+                    name.lower(), [*map(str.lower, lacking)]
+                ):
+                    raise unknown("feature", name, lacking)
             return {name: value for name, value in found.items() if name not in strangers}
-        for name in (name for name in strangers if name.lower() in LOG_COLUMNS):
+        for name in (name for name in strangers if fold(name) in router_log.COLUMNS):
             raise InputError(f"a feature cannot be named {name!r}, since the log has such a column: rename it")
         if self.size + len(strangers) > MAX_FEATURES:
             raise InputError(f"a router may have at most {MAX_FEATURES:,} features, with each category counting as one")
         return found
 
     def _parts(self, name: str, value: Any) -> list[tuple[str, Any]]:
-        if isinstance(value, list | tuple | np.ndarray) and np.ndim(value):
+        if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim):
             return [each for place, part in enumerate(value) for each in self._parts(f"{name} {place}", part)]
         word = "" if isinstance(value, numbers.Real) and name not in self.levels else plain(value)
+        if name not in self.levels and (seconds := to_seconds(word)) is not None:
+            return [(name, seconds)]
         if name in self.levels or (name not in self.numbers and isinstance(value, str)):
-            return [(name, "" if word in (*MISSING, "<na>") else word)]
+            return [(name, self._level(name, word.removesuffix(".0") if isinstance(value, float) else word))]
         if isinstance(value, numbers.Real | np.bool_):
             return [(name, float(max(min(value, 1e308), -1e308)) if isinstance(value, int) else float(value))]
         if word in (*MISSING, "<na>", "nat"):
@@ -91,6 +98,12 @@ class Inputs:
         raise InputError(
             f"the feature {name!r} must be a number{' or text' * (name not in self.numbers)}, not {value!r:.60}"
         )
+
+    def _level(self, name: str, word: str) -> str:
+        """A category that could pass for a number gets a mark, so that a log keeps it as it is."""
+        if word in (*MISSING, "<na>"):
+            return ""
+        return "#" * (word not in self.levels.get(name, ()) and (word in BOOLEANS or is_number(word))) + word
 
     def vector(self, text: str, embed: texts.Embed | None) -> np.ndarray | None:
         """A text's vector, if texts are used. This changes nothing, and may be slow."""
@@ -109,16 +122,18 @@ class Inputs:
             raise InputError(f"embed gave {len(vector):,} numbers, not {len(self.text) or f'at most {MAX_FEATURES:,}'}")
         return vector
 
-    def known(self, features: Mapping[str, Any], text: str | None, grows: bool = True) -> Known:
-        """From what has been `checked`. Only if it `grows` are new names and categories given places."""
-        levels = {}
+    def known(self, features: Any, text: str | None, grows: bool = True) -> Known:
+        """Only if it `grows` are new names and categories given places. If it raises, nothing has changed."""
+        if features is None:
+            return Known(text=text)
+        features, levels = self._checked(features), {}
         for name in () if features.keys() <= self.numbers.keys() else [n for n in features if n not in self.numbers]:
             if isinstance(value := features[name], str):
                 levels[name] = value
             if grows and not self.closed:
                 self._give_place(name, value)
         values = map(features.get, self.numbers, itertools.repeat(math.nan))
-        return Known(np.fromiter(values, float, len(self.numbers) * bool(features)), levels or None, text)
+        return Known(np.fromiter(values, float, len(self.numbers)), levels or ({} if self.levels else None), text)
 
     def _give_place(self, name: str, value: Any) -> None:
         is_level = isinstance(value, str)
@@ -136,7 +151,7 @@ class Inputs:
         vector = vector if grows or self.text else None
         if vector is not None and not self.text:
             self.text, self.size = list(range(self.size, self.size + len(vector))), self.size + len(vector)
-        if not len(known.numbers) and not known.levels and vector is None:
+        if not len(known.numbers) and known.levels is None and vector is None:
             return None
         row = np.full(self.size, np.nan)
         row[self._places[: len(known.numbers)]] = known.numbers
@@ -156,7 +171,7 @@ class Inputs:
         found: dict[str, Any] = dict(zip(list(self.numbers), numbers.T, strict=False))
         found |= {name: [(task.levels or {}).get(name) for task in tasks] for name in names}
         texts = {"text": [task.text for task in tasks]} if any(task.text for task in tasks) else {}
-        return texts | {name: values for name, values in found.items() if name.lower() not in LOG_COLUMNS}
+        return texts | {name: values for name, values in found.items() if fold(name) not in router_log.COLUMNS}
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """The keywords of `Router`, `Router.fit` and `route`."""
 
+import contextlib
 import inspect
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ from referral_envs.core.loading import load_function
 from referral_envs.core.settings import Settings, Within
 from referral_envs.experts.table import ResultTable, read_table
 from referral_envs.routing.checker import checked_checker
+from referral_envs.routing.features import NoFeatures
 from referral_envs.serving.cascades import with_cascades
 
 _READING = [name for name in inspect.signature(read_table).parameters if name != "source"]
@@ -36,10 +38,8 @@ def read(source: Any, keywords: dict[str, Any]) -> tuple[ResultTable, ResultTabl
     checker = None if keywords.get("checker") is None else checked_checker(keywords["checker"])
     reading = {name: value for name, value in keywords.items() if name in _READING and name != "embed"}
     table = read_table(source, **reading, embed=options.embed if reading.get("text") else None)
-    if table.from_router and table.unused and not reading.keys() & {"features", "text"}:
-        features, text = (
-            [name for name in table.unused if name != "text"] or None,
-            "text" if "text" in table.unused else None,
-        )
-        table = read_table(source, **reading, features=features, text=text, embed=options.embed if text else None)
+    if table.logged and not reading.keys() & {"features", "text"}:
+        features, text = [name for name in table.logged if name != "text"], "text" if "text" in table.logged else None
+        with contextlib.suppress(NoFeatures):
+            table = read_table(source, **reading, features=features or None, text=text, embed=text and options.embed)
     return table, table if checker is None else with_cascades(table, checker), options

@@ -46,7 +46,7 @@ class Pacer:
         self.ease = max(self.ease, min(3 * dearest / self.budget, 3000.0))
 
 
-def best(worth: np.ndarray, costs: np.ndarray, price: float) -> Any:
+def best(worth: np.ndarray, costs: np.ndarray, price: Any) -> Any:
     """Along the last axis, the expert with the highest worth net of cost. Of equals it is the cheapest."""
     return (worth - (price + 1e-7 / (costs.max() or 1)) * costs).argmax(axis=-1)
 
@@ -58,12 +58,12 @@ def price_within(budget: float, worth: np.ndarray, costs: np.ndarray, shares: np
 
 def lowest_price(budget: float, cost_at: Callable[[float], float]) -> float:
     """The same for any function from prices to mean costs, by bisection."""
-    low, high = 0.0, _MOST
-    if (least := cost_at(Pacer(budget, high).price)) > budget:
+    low, high, allowed = 0.0, _MOST, budget * (1 + 1e-9)
+    if (least := cost_at(Pacer(budget, high).price)) > allowed:
         raise InputError(f"max_cost is {budget:g}, but even the cheapest experts cost {least:.3g} a task")
-    if cost_at(0.0) <= budget:
+    if cost_at(0.0) <= allowed:
         return 0.0
     for _ in range(24):
         middle = (low + high) / 2
-        low, high = (low, middle) if cost_at(Pacer(budget, middle).price) <= budget else (middle, high)
+        low, high = (low, middle) if cost_at(Pacer(budget, middle).price) <= allowed else (middle, high)
     return Pacer(budget, high).price

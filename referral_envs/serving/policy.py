@@ -8,6 +8,7 @@ import numpy as np
 
 from referral_envs.routing.evidence import kept
 from referral_envs.routing.skills import belief
+from referral_envs.serving.estimates import COUNT
 from referral_envs.serving.state import Asked, State
 
 PATIENCE, HEAD_START = 0.04, 2000
@@ -26,7 +27,7 @@ class _Field(NamedTuple):
     ends: list[float]
     """The running sum of those chances."""
     charges: np.ndarray
-    """What comes off each of all the experts' indices: the price of its cost and any slump, or infinity."""
+    """What comes off each of all the experts' indices: the price of its cost, any slump or silence, or infinity."""
 
     def leaders(self, index: np.ndarray) -> list[int]:
         """Those who share the rest of the chance."""
@@ -64,6 +65,7 @@ class Policy:
         """Drop all that follows from the state."""
         self.views: dict[int, _View] = {}
         self.waiting = collections.Counter((asked.row, asked.expert) for asked in self._recent())
+        self.unanswered = collections.Counter((asked.row, asked.expert) for asked in self.state.pending.values())
         self.state.estimates.catch_up()
 
     def _recent(self) -> list[Asked]:
@@ -74,6 +76,7 @@ class Policy:
         state = self.state
         state.pending[id], state.recent[id] = asked, None
         self.waiting[asked.row, asked.expert] += 1
+        self.unanswered[asked.row, asked.expert] += 1
         if len(state.recent) > RECENT and (old := state.pending.get(state.recent.popitem(last=False)[0])):
             self._stop_waiting(old)
         if len(state.pending) > state.memory:
@@ -84,6 +87,7 @@ class Policy:
     def answered(self, id: str) -> Asked:
         """Take a choice off those that await feedback."""
         asked = self.state.pending.pop(id)
+        self.unanswered[asked.row, asked.expert] -= 1
         if id in self.state.recent:
             self._stop_waiting(asked)
         return asked
@@ -95,15 +99,18 @@ class Policy:
     def draw(self, row: int, allowed: list[int] | None, inputs: np.ndarray | None) -> tuple[int, float, float, float]:
         """One of the allowed experts or of all, for a task with these features or none; its chance, mean and cost."""
         state, view, self.count = self.state, self.views.get(row), self.count + 1
-        if view is None or view.uses <= 0 or view.until < self.count:
+        if view is None or view.uses <= 0 or view.until < self.count or row in state.estimates.alarmed:
             view = self.views[row] = self._view(row)
         view.uses -= 1
         if allowed is None and view.field is None:
-            view.field = self._field(row, [each for each in range(len(view.index)) if each not in state.retired], view)
+            view.field = self._field(row, state.active(), view)
             view.leaders = view.field.leaders(view.index)
         field = view.field if allowed is None and view.field else self._field(row, allowed or [], view)
         if inputs is not None and state.forest is not None:
-            leaders = field.leaders(state.forest.index(inputs, row, view.index, 1.0))
+            index = state.forest.index(inputs, row, view.index, 1.0)
+            if state.sizes is not None:
+                index = index - state.price / state.scale * view.costs * (state.sizes.index(inputs, row, 1.0, 0.0) - 1)
+            leaders = field.leaders(index)
         else:
             leaders = view.leaders if allowed is None else field.leaders(view.index)
         luck, share = state.random.random() - field.ends[-1], (1 - field.ends[-1]) / len(leaders)
@@ -115,11 +122,16 @@ class Policy:
         return expert, min(chance, 1.0), view.mean.item(expert), view.costs.item(expert)
 
     def _view(self, row: int) -> _View:
-        """Choices under way count as rewards at the mean, or an expert on trial would get every task meanwhile."""
+        """Choices under way count as rewards at the mean, or an expert on trial would get every task meanwhile.
+
+        And one who has had many tasks and hardly any feedback is taken to be up to a standard error below that mean.
+        """
         state, estimates = self.state, self.state.estimates
         estimates.catch_up()
         skills, (n, s, count, excess, ease, rho, strength) = estimates.skills, estimates.known(row)
         mean, v = belief(n, s, count, excess, ease, rho, strength)
+        silent = np.array([self.unanswered.get((row, expert), 0) for expert in range(len(n))])
+        doubt = np.sqrt(v / 4) * (silent / (silent + 16 + 16 * estimates.cells[row, :, COUNT])) ** 2
         if self.waiting:
             here, more = np.zeros((2, len(n)), np.float32)
             for (topic, expert), number in self.waiting.items():
@@ -127,8 +139,11 @@ class Policy:
                 more[expert] += number * kept(float(skills.cells[0, topic, 0, expert]) + number, rho)
             n, s, count, excess = n + here, s + here * mean, count + more, excess * (1 + more / (count + strength))
         stakes = skills.stakes(0, row, PATIENCE * (HEAD_START + skills.seen[0]))
-        index, costs = skills.index(n, s, count, excess, ease, rho, strength, *map(float, stakes)), estimates.costs(row)
-        charges = state.price / state.scale * costs + estimates.slumps(row, mean)
+        index, costs = (
+            skills.index(n, s, count, excess, ease, rho, strength, *map(float, stakes)),
+            estimates.costs(row, untried=True),
+        )
+        charges = state.price / state.scale * costs + estimates.slumps(row, mean) + doubt
         uses = int(1 / (16 * v[(index - charges).argmax()]))
         if state.pacer:
             state.pacer.expect(costs.max())
@@ -140,7 +155,7 @@ class Policy:
         k, costs = len(experts), view.costs[experts]
         charges[experts] = view.charges[experts]
         net = (view.mean - charges)[experts]
-        chances = np.minimum(LEAST_SHARE / k, LEAST_LOSS / k**2 / np.minimum(net.max() - net + 1e-9, 1))
+        chances = np.minimum(LEAST_SHARE / k, LEAST_LOSS / k**2 / (net.max() - net + 1e-9))
         if state.pacer:  # they may take half of what the cheapest expert leaves over
             budget, cheapest = state.pacer.budget, costs.min()
             chances *= min(1.0, max(budget - cheapest, budget / 1000) / (2 * chances @ (costs - cheapest) + 1e-300))

@@ -17,11 +17,11 @@ from referral_envs.core.errors import InputError, unknown
 from referral_envs.experts.scores import parse_scale
 from referral_envs.experts.table import ResultTable
 from referral_envs.readers.words import clean, plain
-from referral_envs.routing.forest import Forest
 from referral_envs.serving import pacing, policy, saving
+from referral_envs.serving.cascades import THEN
 from referral_envs.serving.inputs import Known
 from referral_envs.serving.options import Options, read
-from referral_envs.serving.state import NO_TOPIC, Asked, State, lessened
+from referral_envs.serving.state import NO_TOPIC, Asked, State
 
 _NOTHING = Known()
 
@@ -118,17 +118,15 @@ class Router:
         vector = None if text is None else state.inputs.vector(text, self._embed)
         with self._lock:
             allowed = None if among is None else self._among(among)
-            known, inputs = _NOTHING, None
-            if features is not None or text is not None:
-                known = state.inputs.known({} if features is None else state.inputs.checked(features), text)
-                inputs = state.inputs.row(known, vector)
-            row = state.row(name)
+            listed = ", ".join(state.experts[each] for each in allowed) if allowed and allowed != state.active() else ""
+            known = _NOTHING if features is None and text is None else state.inputs.known(features, text)
+            inputs, row = state.inputs.row(known, vector), state.row(state.topic_for(name, listed))
             if self._process != os.getpid():  # a forked copy must not repeat its parent's ids and luck
                 self._process, self._prefix, state.random = os.getpid(), _new_prefix(), random.Random()
             expert, chance, mean, cost = self._policy.draw(row, allowed, inputs)
             self._count += 1
             choice = Choice(state.experts[expert], chance, f"{self._prefix}-{self._count}")
-            self._policy.await_feedback(choice.id, Asked(name, row, expert, chance, mean, cost, known, inputs))
+            self._policy.await_feedback(choice.id, Asked(name, row, expert, chance, mean, cost, listed, known, inputs))
             return choice
 
     def feedback(self, id: str, reward: float, cost: float | None = None) -> None:
@@ -147,17 +145,11 @@ class Router:
                     f"no choice with the id {id!r:.60} awaits feedback: it has had it, is not this router's, or is older "
                     f"than the {state.memory:,} that memory keeps"
                 )
-            asked, scaled = self._policy.answered(id), abs((reward - worst) / (best - worst))
-            scaled = lessened(scaled) if state.harsh else scaled
-            state.log.append((id, asked.topic, asked.expert, asked.probability, reward, cost, asked.known))
+            asked = self._policy.answered(id)
+            state.log.append((id, asked.topic, asked.among, asked.expert, asked.probability, reward, cost, asked.known))
             if len(state.log) > state.memory:
                 state.log.popleft()
-            state.estimates.add(asked.row, asked.expert, scaled, cost)
-            if state.pacer and cost is not None:
-                state.pacer.spend(cost - asked.cost, 0)
-            if asked.inputs is not None:
-                state.forest = state.forest or Forest(len(state.experts), state.random.getrandbits(32))
-                state.forest.add(asked.inputs, asked.row, asked.expert, scaled, asked.mean)
+            state.learn(asked, abs((reward - worst) / (best - worst)), cost)
 
     def best(
         self, topic: Any = None, features: Any = None, among: Iterable[str] | None = None, *, text: str | None = None
@@ -167,11 +159,11 @@ class Router:
         vector = None if text is None else state.inputs.vector(text, self._embed)
         with self._lock:
             allowed = self._among(among)
-            known = state.inputs.known({} if features is None else state.inputs.checked(features), text, grows=False)
+            known = state.inputs.known(features, text, grows=False)
             row = state.inputs.row(known, vector, grows=False)
             state.estimates.catch_up()
             worth, costs = state.worth(state.find(name), None if row is None else row[None])
-            return state.experts[allowed[pacing.best(worth.ravel()[allowed], costs[allowed], state.price)]]
+            return state.experts[allowed[pacing.best(worth.ravel()[allowed], costs.ravel()[allowed], state.price)]]
 
     def add(self, expert: str) -> None:
         """Add an expert, bring back one that was retired, or let one have the topics that it had no rows on."""
@@ -188,7 +180,10 @@ class Router:
         """Choose an expert no more. Feedback on its earlier choices still counts."""
         with self._lock:
             place = self._place(expert)
-            if self._among(None) == [place]:
+            if all(
+                expert == place or self.state.experts[place] in self.state.experts[expert].split(THEN)
+                for expert in self._among(None)
+            ):
                 raise InputError(f"{expert!r} is the last expert: add another before retiring it")
             self.state.retired.add(place)
             self._policy.forget()
@@ -199,8 +194,8 @@ class Router:
         return place
 
     def _among(self, names: list[Any] | None) -> list[int]:
-        listed = range(len(self.state.experts)) if names is None else sorted({*map(self._place, names)})
-        if not (found := [place for place in listed if place not in self.state.retired]):
+        active = self.state.active()
+        if not (found := active if names is None else sorted({*map(self._place, names)}.intersection(active))):
             raise InputError("among must list at least one expert who is not retired")
         return found
 
@@ -209,17 +204,18 @@ class Router:
         state = self.state
         with self._lock:
             rows, names, usual = list(state.log), list(state.experts), state.estimates.costs(None).tolist()
-            has_costs = bool(state.estimates.bills.any())
+            topics = {pair: state.topic_for(*pair) for pair in {row[1:3] for row in rows}}
             if clear:
                 state.log.clear()
-        ids, topics, experts, chances, rewards, costs, known = zip(*rows, strict=True) if rows else [()] * 7
+        ids, _, _, experts, chances, rewards, costs, known = zip(*rows, strict=True) if rows else [()] * 8
         reward = "reward" if state.reward_range[0] < state.reward_range[1] else "loss"
-        columns = {"task": ids, "topic": topics, "expert": [names[expert] for expert in experts], reward: rewards}
-        if has_costs:
+        columns = {"task": ids, "topic": [topics[row[1:3]] for row in rows]} | state.inputs.columns(known)
+        columns |= {"expert": [names[expert] for expert in experts], reward: rewards}
+        if state.estimates.has_costs:
             columns["cost"] = [
                 usual[expert] if cost is None else cost for expert, cost in zip(experts, costs, strict=True)
             ]
-        return pd.DataFrame(columns | {"propensity": chances} | state.inputs.columns(known))
+        return pd.DataFrame(columns | {"propensity": chances})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all that it holds to one file, whole or not at all."""
@@ -241,7 +237,7 @@ class Router:
 
 
 def _new_prefix() -> str:
-    """`experts.rows.ROUTER_IDS` knows a router's log by it."""
+    """`experts.router_log` knows a router's log by it."""
     return f"router-{secrets.token_hex(6)}"
 
 
@@ -257,7 +253,7 @@ def _name(expert: Any) -> str:
 
 def _topic(topic: Any) -> str:
     if isinstance(topic, str):
-        return topic or NO_TOPIC
+        return topic if topic.isprintable() and topic.strip() else clean(topic) or NO_TOPIC
     if topic is None or topic is pd.NA or (isinstance(topic, float) and math.isnan(topic)):
         return NO_TOPIC
     if not _is_number(topic):

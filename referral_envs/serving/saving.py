@@ -13,7 +13,9 @@ import numpy as np
 
 from referral_envs.core.errors import InputError
 from referral_envs.readers.files import as_path, reading
-from referral_envs.routing.forest import Forest, Trees
+from referral_envs.routing.forest import Forest
+from referral_envs.routing.slopes import Slopes
+from referral_envs.routing.trees import Trees
 from referral_envs.serving.estimates import Estimates
 from referral_envs.serving.inputs import Inputs, Known
 from referral_envs.serving.pacing import Pacer
@@ -23,7 +25,7 @@ from referral_envs.system.files import write_whole
 KIND, FORMAT = "referral-envs router", 1
 _SKILLS = ("cells", "levels", "ease", "usual", "rho", "contenders", "visits", "seen", "due")
 _FOREST = ("features", "counts", "sums", "beliefs", "scores", "weights")
-_FOREST_NUMBERS = ("seed", "n_trees", "seen", "due", "regrow", "noise")
+_FOREST_NUMBERS = ("seed", "contrasts", "n_trees", "seen", "due", "regrow", "noise")
 _NO_ROW = np.zeros(0, np.float32)
 
 
@@ -34,23 +36,27 @@ class Packed(NamedTuple):
     arrays: dict[str, np.ndarray]
     pending: dict[str, Asked]
     log: list[tuple[Any, ...]]
-    fresh: list[tuple[Any, ...]]
+    fresh: dict[str, list[tuple[Any, ...]]]
 
 
 def packed(state: State) -> Packed:
     """A snapshot, which is quick to take."""
-    inputs, forest, estimates = dataclasses.asdict(state.inputs), state.forest, state.estimates
+    inputs, estimates = dataclasses.asdict(state.inputs), state.estimates
+    forests = {role: forest for role in ("forest", "sizes") if (forest := getattr(state, role))}
     arrays = {
         "cells": estimates.cells,
-        "bills": estimates.bills,
+        "narrowed": estimates.narrowed,
         "shortfalls": estimates.shortfalls,
         "barred": state.barred,
         "directions": inputs.pop("directions"),
     }
     arrays |= {f"skills.{name}": getattr(estimates.skills, name) for name in _SKILLS}
-    if forest is not None:
-        arrays |= {f"forest.{name}": getattr(forest, name) for name in _FOREST}
-        arrays |= {f"trees.{name}": values for name, values in (forest.trees._asdict() if forest.trees else {}).items()}
+    for role, forest in forests.items():
+        arrays |= {f"{role}.{name}": getattr(forest, name) for name in _FOREST}
+        arrays |= {f"{role}.slopes.{name}": values for name, values in forest.slopes._asdict().items()}
+        arrays |= {
+            f"{role}.{name}": values for name, values in (forest.trees._asdict() if forest.trees else {}).items()
+        }
     about = {
         "kind": KIND,
         "format": FORMAT,
@@ -61,15 +67,25 @@ def packed(state: State) -> Packed:
         "reward_range": state.reward_range,
         "cost_weight": state.cost_weight,
         "harsh": state.harsh,
+        "usual": estimates.usual,
         "memory": state.memory,
         "pacer": state.pacer and dataclasses.asdict(state.pacer),
         "random": state.random.getstate(),
         "inputs": inputs,
-        "forest": forest and {name: getattr(forest, name) for name in _FOREST_NUMBERS},
+        "forests": {
+            role: {name: getattr(forest, name) for name in _FOREST_NUMBERS} for role, forest in forests.items()
+        },
+        "parted": sorted(state.parted),
         "recent": list(state.recent),
     }
     arrays = {name: values.copy() for name, values in arrays.items() if values is not None}
-    return Packed(about, arrays, dict(state.pending), list(state.log), list(forest.fresh) if forest else [])
+    return Packed(
+        about,
+        arrays,
+        dict(state.pending),
+        list(state.log),
+        {role: list(forest.fresh) for role, forest in forests.items()},
+    )
 
 
 def flattened(packed: Packed) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -77,13 +93,13 @@ def flattened(packed: Packed) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     about = packed.about | {
         "pending": [(id, *asked[:-2], *asked.known[1:]) for id, asked in packed.pending.items()],
         "log": [(*row, *known[1:]) for *row, known in packed.log],
-        "fresh": [rest for _, *rest in packed.fresh],
+        "fresh": {role: [rest for _, *rest in fresh] for role, fresh in packed.fresh.items()},
     }
     rows = {
         "pending.numbers": [asked.known.numbers for asked in packed.pending.values()],
         "pending.inputs": [_NO_ROW if asked.inputs is None else asked.inputs for asked in packed.pending.values()],
         "log.numbers": [row[-1].numbers for row in packed.log],
-        "fresh.inputs": [row[0] for row in packed.fresh],
+        **{f"{role}.fresh": [row[0] for row in fresh] for role, fresh in packed.fresh.items()},
     }
     arrays = {name: np.concatenate([_NO_ROW, *filter(len, each)]) for name, each in rows.items()}
     arrays |= {f"{name}.lengths": np.fromiter(map(len, each), np.int64) for name, each in rows.items()}
@@ -98,7 +114,7 @@ def restored(about: dict[str, Any], arrays: dict[str, np.ndarray]) -> State:
         return [arrays[name][start:end].copy() if end > start else _NO_ROW for start, end in ends]
 
     estimates = Estimates(arrays["cells"])
-    estimates.bills, estimates.shortfalls = arrays["bills"], arrays["shortfalls"]
+    estimates.narrowed, estimates.shortfalls = arrays["narrowed"], arrays["shortfalls"]
     for name in _SKILLS:
         getattr(estimates.skills, name)[...] = arrays[f"skills.{name}"]
     topics = {topic: row for row, topic in enumerate(about["topics"])}
@@ -106,7 +122,7 @@ def restored(about: dict[str, Any], arrays: dict[str, np.ndarray]) -> State:
         about["experts"], topics, estimates, arrays["barred"], tuple(about["reward_range"]), about["cost_weight"]
     )
     state.retired, state.memory, state.most_topics = set(about["retired"]), about["memory"], about["most_topics"]
-    state.harsh = about["harsh"]
+    state.harsh, estimates.usual = about["harsh"], tuple(about["usual"])
     state.pacer, state.random = about["pacer"] and Pacer(**about["pacer"]), random.Random()
     state.random.setstate((about["random"][0], tuple(about["random"][1]), about["random"][2]))
     state.inputs = Inputs(**about["inputs"], directions=arrays.get("directions"))
@@ -117,11 +133,13 @@ def restored(about: dict[str, Any], arrays: dict[str, np.ndarray]) -> State:
     for (*row, levels, text), numbers in zip(about["log"], rows("log.numbers"), strict=True):
         state.log.append((*row, Known(numbers, levels, text)))
     state.recent = collections.OrderedDict.fromkeys(about["recent"])
-    if about["forest"]:
-        forest = state.forest = Forest(len(state.experts), 0)
-        vars(forest).update(about["forest"], **{name: arrays[f"forest.{name}"] for name in _FOREST})
-        forest.fresh = [(row, *rest) for row, rest in zip(rows("fresh.inputs"), about["fresh"], strict=True)]
-        forest.trees = Trees(*(arrays[f"trees.{name}"] for name in Trees._fields)) if "trees.rho" in arrays else None
+    state.parted = set(about["parted"])
+    for role, numbers in about["forests"].items():
+        setattr(state, role, forest := Forest(len(state.experts), 0))
+        vars(forest).update(numbers, **{name: arrays[f"{role}.{name}"] for name in _FOREST})
+        forest.fresh = [(row, *rest) for row, rest in zip(rows(f"{role}.fresh"), about["fresh"][role], strict=True)]
+        forest.slopes = Slopes(*(arrays[f"{role}.slopes.{name}"] for name in Slopes._fields))
+        forest.trees = Trees(*(arrays[f"{role}.{name}"] for name in Trees._fields)) if f"{role}.rho" in arrays else None
     return state
 
 

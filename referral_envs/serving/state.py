@@ -1,6 +1,7 @@
 """All that a router holds, and how a table fills it."""
 
 import collections
+import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -12,8 +13,9 @@ from referral_envs.experts.table import ResultTable
 from referral_envs.readers.words import plain
 from referral_envs.routing.forest import MEMORY, Forest
 from referral_envs.routing.gap import par10
-from referral_envs.routing.sample import QUALITY, Sample
+from referral_envs.routing.sample import COST, QUALITY, Sample, ratio
 from referral_envs.routing.skills import padded
+from referral_envs.serving.cascades import THEN
 from referral_envs.serving.estimates import Estimates
 from referral_envs.serving.inputs import Inputs, Known
 from referral_envs.serving.pacing import Pacer
@@ -21,7 +23,7 @@ from referral_envs.toolkit import key, words
 
 NO_TOPIC = "all"
 """The name of the topic None, as in a table with no topics."""
-_LAST = 2.0**30
+_LAST, _LARGEST = 2.0**30, 100.0
 
 
 class Asked(NamedTuple):
@@ -34,7 +36,9 @@ class Asked(NamedTuple):
     probability: float
     mean: float
     cost: float
-    """These two as they were expected."""
+    """These two as they were expected on the topic."""
+    among: str
+    """Who was allowed, if some were ruled out."""
     known: Known
     inputs: np.ndarray | None
 
@@ -61,11 +65,15 @@ class State:
     retired: set[int] = field(default_factory=set)
     inputs: Inputs = field(default_factory=Inputs)
     forest: Forest | None = None
+    sizes: Forest | None = None
+    """From features to a task's cost, over the expert's usual cost on the topic."""
+    parted: set[int] = field(default_factory=set)
+    """The topics whose tasks differ by who is allowed. Each set of allowed experts is then a topic of its own."""
     pending: "collections.OrderedDict[str, Asked]" = field(default_factory=collections.OrderedDict)
     recent: "collections.OrderedDict[str, None]" = field(default_factory=collections.OrderedDict)
     """The ids of the latest choices."""
     log: collections.deque[tuple[Any, ...]] = field(default_factory=collections.deque)
-    """Of each choice that has had feedback: its id, topic, expert, probability, reward, cost and `Known`."""
+    """Of each choice that has had feedback: its id, topic, among, expert, probability, reward, cost and `Known`."""
     _spellings: dict[str, int] = field(default_factory=dict)
 
     @classmethod
@@ -94,7 +102,13 @@ class State:
                 _by_task(sample, values, tasks) for values in (1.0, sample.answers.cell_means[:, QUALITY])
             )
             rows, topic = table.features.raw[tasks], sample.task_group[tasks]
-            state.forest = Forest.fitted(rows, topic, counts, rewards, estimates.skills.means(0)[topic], seed)
+            state.forest = Forest.fitted(rows, topic, counts, rewards, estimates.skills.beliefs(0)[0][topic], seed)
+            usual = np.array([estimates.costs(each) for each in range(len(topics))])[topic]
+            sizes = np.where(
+                usual > 0, ratio(_by_task(sample, sample.answers.cell_means[:, COST], tasks), usual), counts
+            )
+            if not np.allclose(sizes, counts):
+                state.sizes = Forest.fitted(rows, topic, counts, sizes, np.ones_like(sizes), seed, contrasts=False)
         return state
 
     def place(self, expert: str) -> int | None:
@@ -123,8 +137,36 @@ class State:
         """Give a new expert the last place."""
         self.experts.append(name)
         self._widen()
-        if self.forest is not None:
-            self.forest.add_expert()
+        for forest in filter(None, (self.forest, self.sizes)):
+            forest.add_expert()
+
+    def active(self) -> list[int]:
+        """The experts who are not retired, and the cascades of those."""
+        gone = {self.experts[expert] for expert in self.retired}
+        return [place for place, name in enumerate(self.experts) if gone.isdisjoint([name, *name.split(THEN)])]
+
+    def topic_for(self, topic: str, among: str) -> str:
+        """The topic that a task is learned and logged under."""
+        own = f"{topic} (among {among})" if among else topic
+        return own if among and (self.find(topic) in self.parted or self.find(own) is not None) else topic
+
+    def learn(self, asked: Asked, reward: float, cost: float | None) -> None:
+        """From a choice's reward in [0, 1], and its cost."""
+        own = self.topic_for(asked.topic, asked.among)
+        row, expert, narrowed = asked.row, asked.expert, bool(asked.among) and own == asked.topic
+        row, reward = row if own == asked.topic else self.row(own), lessened(reward) if self.harsh else reward
+        self.estimates.add(row, expert, reward, cost, narrowed)
+        if self.estimates.part_narrowed(row, expert):
+            self.parted.add(row)
+        if self.pacer and cost is not None:
+            self.pacer.spend(cost - asked.cost, 0)
+        if asked.inputs is not None:
+            self.forest = self.forest or Forest(len(self.experts), self.random.getrandbits(32))
+            self.forest.add(asked.inputs, row, expert, reward, asked.mean)
+            size = cost / asked.cost if cost is not None and asked.cost and (self.pacer or self.cost_weight) else None
+            if size is not None and (self.sizes or not math.isclose(size, 1)):
+                self.sizes = self.sizes or Forest(len(self.experts), self.forest.seed, contrasts=False)
+                self.sizes.add(asked.inputs, row, expert, min(size, _LARGEST), 1.0)
 
     def _widen(self) -> None:
         self.estimates.widen(len(self.topics), len(self.experts))
@@ -144,15 +186,16 @@ class State:
     def worth(self, topic: int | None, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """With no exploring: what each expert's reward is taken to be, for each of some `rows` of features, and its cost.
 
-        One who is barred from the topic, or has had no task at all, comes after all others. Nobody is free: one whose cost
-        is unknown costs as much as the dearest.
+        One who is barred from the topic, or has had no task at all, comes after all others.
         """
         estimates = self.estimates
         (mean, error), costs = estimates.sure(topic), estimates.costs(topic)
         if rows is not None and self.forest is not None:
             mean = self.forest.means(rows, -1 if topic is None else topic, mean)
+        if rows is not None and self.sizes is not None:
+            costs = costs * self.sizes.means(rows, -1 if topic is None else topic, np.ones(len(costs))).clip(0)
         last = ~estimates.skills.levels[0, 0].astype(bool) | (topic is not None and self.barred[topic])
-        return self.scale * (mean - error) - _LAST * last, np.where(estimates.bills[:, 0] > 0, costs, costs.max())
+        return self.scale * (mean - error) - _LAST * last, costs
 
     def worths(self, table: ResultTable, tasks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """`worth` and cost for some of a table's tasks, as situations × experts, and each of those tasks' situation."""

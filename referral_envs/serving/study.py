@@ -14,7 +14,7 @@ from referral_envs.routing.gap import Gap, par10
 from referral_envs.routing.routes import differ
 from referral_envs.routing.sample import MISS, QUALITY
 from referral_envs.serving import pacing
-from referral_envs.serving.heldout import HeldOut, Score, Scorer, best_single, folds_of
+from referral_envs.serving.heldout import HeldOut, Score, Scorer, best_single, choose, folds_of
 from referral_envs.serving.options import read
 from referral_envs.serving.router import Router
 
@@ -62,24 +62,24 @@ class Study:
         self.router = Router.of(choices, options)
         self._held = HeldOut(choices, folds, seed, k, self._weight, options.max_cost)
         self._score, self._charged = Scorer(choices.sample), choices.charged.answers.cell_means
-        self._price = self._weight
+        self._price, self._paced = self._price_for(None), options.max_cost is not None
         if options.max_cost is not None:
-            self._price += pacing.lowest_price(options.max_cost, lambda more: self._routed(self._weight + more).cost)
-            state = self.router.state
-            state.pacer = pacing.Pacer.at(options.max_cost, max(self._price, state.price) - self._weight)
-            self._price = state.price
+            self.router.state.pacer = pacing.Pacer.at(options.max_cost, self._price - self._weight)
+        self._contested = self._score.contested(self._price) | (table.features is not None)
 
-        chosen = {ROUTER: self._held.routed(self._price), SINGLE: self._held.single}
-        chosen |= {ONE_TRY: self._held.routed(self._price, k)} if len(choices.experts) > k else {}
+        chosen = {ROUTER: self._held.routed(self._price, None, self._paced), SINGLE: self._held.single}
+        chosen |= {ONE_TRY: self._held.routed(self._price_for(k), k, self._paced)} if len(choices.experts) > k else {}
         scores = {name: self._score(each, None if name == SINGLE else self._charged) for name, each in chosen.items()}
-        self.routes, final = self._routes()
-        self._unsteady = min(2 * float(choices.sample.task_shares @ (final != chosen[ROUTER])), 1.0)
-        self.single = table.experts[
-            np.bincount(best_single(choices.sample, k, self._weight, options.max_cost)).argmax()
-        ]
-        """The best single expert, by the whole table."""
+        self.routes = self._routes()
+        single = best_single(choices.sample, k, self._weight, options.max_cost)
+        covered = np.bincount(single, table.sample.topic_weights)
+        self.single, self.covers = table.experts[covered.argmax()], float(covered.max())
+        """The best single expert by the whole table, and its share of the tasks. The next best has the rest."""
+        rivals = scores | {SINGLE: self._score(single[table.sample.task_group])}
+        self.rival = self._row(rivals[SINGLE])
+        """The figures that the gain is against. The folds' own picks would do too badly where experts are close."""
         self.told_apart = k == 1 or differ(Advice(table.sample, self._weight).by_topic(), self._weight)
-        self.gains = {name: self._gain(scores[ROUTER], score) for name, score in scores.items() if name != ROUTER}
+        self.gains = {name: self._gain(scores[ROUTER], score) for name, score in rivals.items() if name != ROUTER}
         self.shares = pd.Series(
             np.bincount(chosen[ROUTER], choices.sample.task_shares, len(choices.experts)), choices.experts
         )
@@ -91,36 +91,39 @@ class Study:
     def _routed(self, price: float) -> Score:
         return self._score(self._held.routed(price), self._charged)
 
+    def _price_for(self, n_experts: int | None) -> float:
+        """The price of cost at which routing among the first so many keeps to any `max_cost`."""
+
+        def cost_at(more: float) -> float:
+            return self._score(self._held.routed(self._weight + more, n_experts, paced=True)).cost
+
+        return self._weight + (pacing.lowest_price(self.options.max_cost, cost_at) if self.options.max_cost else 0.0)
+
+    def _variance(self, errors: np.ndarray, doubts: np.ndarray) -> float:
+        """Where the choice is contested, each fold's luck also shapes the others' routes, which up to doubles the variance."""
+        return float(errors**2 @ (1 + self._contested) * len(errors) / (len(errors) - 1) + doubts.sum() ** 2)
+
     def _row(self, score: Score) -> dict[str, float]:
         table, size = self._choices, np.array(float(len(score.reward_errors)))
-        variance = score.reward_errors @ score.reward_errors * size / (size - 1)
-        low, high = table.interval(np.array(score.reward), variance + self._doubt**2, size).ravel().tolist()
+        variance = np.array(self._variance(score.reward_errors, score.doubts))
+        low, high = table.interval(np.array(score.reward), variance, size).ravel().tolist()
         rewards = {"reward": table.in_units(score.reward), "reward_low": low, "reward_high": high}
         return rewards | {"cost": score.cost, "net": table.in_units(score.reward - self._weight * score.cost)}
 
-    @property
-    def _doubt(self) -> float:
-        """A standard error for the correction of means, which every fold shares."""
-        found = self._score.means
-        return float(
-            self._choices.sample.topic_weights @ found.doubt[np.arange(len(found.doubt)), found.reward.argmax(axis=1)]
-        )
-
     def _gain(self, one: Score, other: Score) -> Gain:
-        """Where the folds disagree, each one's luck also shapes the others' routes. That up to doubles the variance."""
         from scipy import special
 
         errors = one.reward_errors - other.reward_errors - self._weight * (one.cost_errors - other.cost_errors)
         value, n = one.reward - other.reward - self._weight * (one.cost - other.cost), len(errors)
-        variance = errors @ errors * n / (n - 1) * (1 + self._unsteady) + self._doubt**2 * errors.any()
+        variance = self._variance(errors, (one.doubts + other.doubts) * (one.doubts != other.doubts))
         half = special.stdtrit(n - 1, 0.975) * np.sqrt(variance + (value != 0) * (np.ptp(self.table.reward) / n) ** 2)
         return Gain(*(abs(self.table.span) * np.array([value, value - half, value + half])).tolist())
 
-    def _routes(self) -> tuple[pd.DataFrame, np.ndarray]:
-        """By the whole table: a row for each topic, and each task's expert."""
+    def _routes(self) -> pd.DataFrame:
+        """By the whole table: a row for each topic."""
         table, found, sample = self._choices, self._score.means, self._choices.sample
         worth, cost, where = self.router.state.worths(table, np.arange(len(sample.task_group)))
-        chosen, topics = pacing.best(worth, cost, self._price)[where], np.arange(len(table.topics))
+        chosen, topics = choose(worth, cost, where, self._price, self._paced), np.arange(len(table.topics))
         counts, net = np.zeros((2, *sample.shape))
         np.add.at(counts, (sample.task_group, chosen), sample.arrivals)
         topic_of = np.zeros(len(worth), np.int64)
@@ -138,7 +141,7 @@ class Study:
             "runner_up": np.where(rivalled, names[second], None),
         }
         columns["runner_up_reward"] = np.where(rivalled, table.in_units(found.reward[topics, second]), np.nan)
-        return pd.DataFrame(columns).drop(columns=["share"] * (table.features is None)), chosen
+        return pd.DataFrame(columns).drop(columns=["share"] * (table.features is None and not self._paced))
 
     def _policies(self, scores: dict[str, Score], chosen: dict[str, np.ndarray]) -> pd.DataFrame:
         table, sample = self.table, self.table.sample
@@ -148,7 +151,9 @@ class Study:
         experts["covers"] = (sample.topic_weights @ sample.offered)[sample.offered.any(axis=0)].round(12)
         rows = pd.DataFrame({"name": name, **self._row(score), "covers": 1.0} for name, score in scores.items())
         gap = (
-            None if self.checker is not None else Gap.of(sample, self._weight, table.timed and table.solved_at is None)
+            None
+            if self.checker is not None
+            else Gap.of(sample, self._weight, table.timed and table.solved_at is None and not self._weight)
         )
         if gap is not None and table.weighting == "tasks" and self.options.max_cost is None:
             plain, charged = (each.reshape(*gap.values.shape, 4) for each in (sample.answers.cell_means, self._charged))

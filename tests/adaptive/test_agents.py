@@ -4,6 +4,7 @@ import dataclasses
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 from support import fused, small_table
 
@@ -242,3 +243,13 @@ def test_it_takes_a_second_try_only_where_that_is_worth_its_cost(cost_weight, ne
     keywords = {"table": rows, "router": True, "once": True, "budget": 3, "can_stop": True, "cost_weight": cost_weight}
     results = evaluate("ReferralTable-v0", ["oracle", NONE], 5, 3000, env_kwargs=keywords, jobs=1, progress=False)
     assert results.summary()["net"].tolist() == pytest.approx([net, net], abs=0.025)
+
+
+def test_it_learns_the_scale_of_graded_rewards_but_does_not_dismiss_a_risky_expert():
+    random = np.random.default_rng(0)
+    narrow = pd.DataFrame(random.normal(np.linspace(0.48, 0.52, 6), 0.03, (3000, 6))).add_prefix("e")
+    risky = pd.DataFrame({"steady": 0.7, "risky": 1.0 * (random.random(3000) < 0.8)})
+    for table in (narrow, risky):
+        keywords = {"table": table.assign(task=range(3000)), "router": True, "once": True}
+        blind, ours = regrets("ReferralTable-v0", ["random", NONE], 50, **keywords)
+        assert ours < blind / 12

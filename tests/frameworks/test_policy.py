@@ -78,3 +78,12 @@ def test_it_learns_a_rule_that_carries_over_to_another_best_arm():
     for _ in range(16):
         observations, _, _, infos = env.step(model.predict(observations)[0])
     assert np.mean([info["task_accuracy"] for info in infos]) > 0.7  # a third by chance
+
+
+def test_it_takes_a_tables_features():
+    env = make("ReferralLLM-v0")
+    model = MaskablePPO(OptionPolicy, env, n_steps=32, batch_size=32, n_epochs=1).learn(32)
+    keywords = SMALL["ReferralLLM-v0"]
+    assert evaluate("ReferralLLM-v0", model, 2, env_kwargs=keywords, jobs=1).summary()["invalid"].max() == 0
+    with pytest.raises(InputError, match="features of training"):
+        evaluate("ReferralLLM-v0", model, 2, env_kwargs=keywords | {"features": None}, jobs=1)

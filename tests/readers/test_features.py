@@ -158,3 +158,30 @@ def test_a_stray_word_among_numbers_is_named():
     wide = noisy()
     with pytest.raises(InputError, match="'12 kB' is not a number"):
         read_table(wide.assign(size=[*range(59), "12 kB"]), features=["size"])
+
+
+@pytest.mark.parametrize("leak", ["time", "least", "solved", "gaps"])
+def test_a_run_time_is_known_for_an_outcome_despite_timeouts(leak):
+    random = np.random.default_rng(0)
+    times = pd.DataFrame(random.lognormal(4.5, 1.5, (200, 3)), columns=["a", "b", "c"])
+    leaks = {"time": times["a"], "least": times.min(axis=1), "solved": times["a"] < 100}
+    values = leaks.get(leak, times["a"].where(random.random(200) < 0.9))
+    keywords = {"features": pd.DataFrame({"task": range(200), "x": values}), "cutoff": 100}
+    with pytest.raises(InputError, match=r"'x' cannot be a feature.*check_features"):
+        read_table(times.assign(task=range(200)), **keywords)
+    assert read_table(times.assign(task=range(200)), **keywords, check_features=False).features
+
+
+def test_dates_and_vectors_are_read_from_text_too(tmp_path):
+    rows = {"task": [1, 2, 3], "a": [1, 0, 1], "b": [0, 1, 1], "day": ["2024-03-01", "2023-12-31T08:00Z", "2024-01-15"]}
+    pd.DataFrame(rows | {"v": [[1, 9], [2, 8], [3, 7]]}).to_csv(tmp_path / "runs.csv", index=False)
+    found = read_table(tmp_path / "runs.csv", features=["day", "v"]).features.values
+    assert pytest.approx(np.array([[5, 1, 3], [1, 3, 5], [5, 3, 1]]) / 6) == found.T
+
+
+def test_a_column_of_text_is_not_taken_for_the_tasks_names():
+    results = pd.DataFrame({"task": ["q1", "q2"], "a": [1, 0], "b": [0, 1]})
+    beside = pd.DataFrame({"id": ["q2", "q1"], "question": ["a longer one", "short"]})
+    assert read_table(results, features=beside, text="question").features.values[:, 0].tolist() == [0.25, 0.75]
+    with pytest.raises(InputError, match="question"):
+        read_table(results, features=beside, text="questoin")

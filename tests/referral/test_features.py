@@ -241,3 +241,19 @@ def test_an_agent_is_refused_on_an_env_with_other_features():
     env, other = (gym.make("ReferralTable-v0", **routed(features=names)) for names in (["x"], ["x", "task"]))
     with pytest.raises(InputError, match="features"):
         drive(other, baselines.make("linucb", env), other.reset(seed=0))
+
+
+def test_a_router_whose_experts_are_all_busy_goes_on_once_their_loads_have_aged():
+    keywords = {"expertise": [[1.0]] * 3, "router": True, "load_factor": 1, "horizon": 300}
+    results = evaluate("ReferralNet-v0", "random", 1, 300, env_kwargs=keywords, jobs=1)
+    assert results.summary()["accuracy"].item() == pytest.approx(30 / 31, abs=0.01)
+
+
+def test_the_gaps_ends_have_figures_only_where_every_run_meets_every_task():
+    rows = pd.DataFrame({"task": range(40), "a": [1, 0] * 20, "b": [0, 1] * 20})
+    for horizon, ends in ((40, [0.5, 1]), (10, [np.nan] * 2)):
+        keywords = {"table": rows, "router": True, "once": True, "horizon": horizon}
+        gaps = evaluate("ReferralTable-v0", "random", 2, env_kwargs=keywords, jobs=1).gaps()
+        assert gaps["value"].tolist()[1:] == pytest.approx(ends, nan_ok=True)
+    with pytest.raises(InputError, match="40 tasks"):
+        evaluate("ReferralTable-v0", "random", 2, env_kwargs=keywords | {"horizon": 41}, jobs=1)

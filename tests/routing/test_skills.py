@@ -5,6 +5,7 @@ import pytest
 
 from referral_envs.routing.forest import Forest
 from referral_envs.routing.skills import LEVEL, PARTICULAR, Skills, belief
+from referral_envs.routing.slopes import Slopes
 from referral_envs.routing.trees import Trees
 
 
@@ -82,3 +83,12 @@ def test_the_forest_has_a_say_only_if_its_predictions_earn_it(useful):
         forest.add(features, 0, expert, float(random.random() < chance), 0.5)
     means = forest.means(np.array([[0.2, 0.5, 0.5, 0.5], [0.8, 0.5, 0.5, 0.5]]), 0, np.full(2, 0.5))
     assert means == pytest.approx(0.5 + 0.3 * useful * np.array([[1, -1], [-1, 1]]), abs=0.1 if useful else 0.03)
+
+
+def test_slopes_are_a_ridge_regression():
+    random = np.random.default_rng(0)
+    features, truth = random.normal(size=(4000, 6)).astype(np.float32), random.normal(0, 0.05, (6, 3))
+    counts = (random.integers(3, size=(4000, 1)) == np.arange(3)).astype(np.float32)
+    rewards = (0.5 + features @ truth + random.normal(0, 0.1, (4000, 3))).astype(np.float32)
+    slopes, new = Slopes.fitted(1e9 * features, counts, counts * rewards, 0.6), features[:50] / 2
+    assert slopes.means(1e9 * new) == pytest.approx(0.5 + new @ truth, abs=0.03)

@@ -79,10 +79,39 @@ def test_luck_is_seldom_taken_for_a_gain():
     assert sum(study.gains["best-single"].low > 0 for study in studies) <= 1
 
 
+def test_the_gain_is_over_the_expert_who_is_named(route):
+    rows = table({name: [0.6] * 4 for name in "abc"}, 100)
+    study = Study(rows)
+    gain = study.policies["reward"][0] - rows.groupby("expert")["reward"].mean().max()
+    assert study.gains["best-single"].value == pytest.approx(gain)
+    apart = table({"a": [0.9, 0.9], "b": [0.8, 0.8]}).query("(expert == 'a') == (topic == 't0')")
+    assert route(apart, "--set assignment=random").startswith("Follow the routes")
+
+
+@pytest.mark.parametrize("budget", [1, 4, 9])
+def test_a_budget_may_split_a_topic(route, budget):
+    rows = table({"small": [0.3], "large": [0.8]}, 4000).assign(cost=lambda rows: rows["expert"].map(PRICE) / 1000)
+    printed = route(rows, f"--json --max-cost {budget / 1000}")
+    found = policy(printed, "router")
+    assert [found["reward"], 100 * found["cost"]] == pytest.approx(
+        [0.3 + 0.5 * (budget - 1) / 9, budget / 10], abs=0.025
+    )
+    assert not printed["verdict"][0].startswith("Routing is worth it")
+
+
+def test_costs_follow_the_features():
+    """The large model is worth its cost only below the length 30."""
+    rows, lengths = table({"small": [0.6], "large": [0.9]}, 2000), np.random.default_rng(1).uniform(0, 100, 2000)
+    rows["length"] = np.tile(lengths, 2)
+    study = Study(rows.assign(cost=(rows["expert"] == "large") * rows["length"]), features=["length"], cost_weight=0.01)
+    assert [study.router.best(features={"length": length}) for length in (10, 60)] == ["large", "small"]
+    assert study.gains["best-single"].value == pytest.approx(0.3 * 0.3 / 2, abs=0.02)
+
+
 def test_max_cost_picks_a_point_of_the_frontier(route):
     printed = route(priced(), "--json --max-cost 2.6")
     assert [each["expert"] for each in printed["routes"]] == ["small", "coder"]
-    assert policy(printed, "router")["cost"] == pytest.approx(2.5)
+    assert policy(printed, "router")["cost"] == pytest.approx(2.6, abs=0.05)
     assert policy(printed, "best-single")["cost"] == pytest.approx(1)
     assert [each["cost"] for each in printed["frontier"]][:2] == pytest.approx([1, 2.5])
     assert "even the cheapest experts cost 1" in route(priced(), "--max-cost 0.5", 2)

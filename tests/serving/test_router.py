@@ -8,12 +8,13 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+from datetime import date
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from referral_envs import InputError, Router
+from referral_envs import InputError, Router, Study
 from referral_envs.experts.table import read_table
 
 SKILL = {"small": {"chat": 0.9, "code": 0.3}, "large": {"chat": 0.6, "code": 0.8}, "weak": {"chat": 0.2, "code": 0.2}}
@@ -126,6 +127,69 @@ def test_it_leaves_an_expert_who_breaks_down_and_returns_when_that_is_over():
     during = serve(router, 2000, skill=SKILL | {"small": {"chat": 0.0, "code": 0.0}})
     assert share(during, "chat", "small") < 0.15 and router.best("chat") == "large"
     assert share(serve(router, 3000)[1000:], "chat", "small") > 0.95
+
+
+@pytest.mark.parametrize(("leader", "second"), [(0.9, 0.2), (0.5, 0.3), (0.35, 0.15)])
+def test_it_leaves_one_who_breaks_down_even_for_a_poor_runner_up(leader, second):
+    router, skill = Router(["a", "b"], seed=0), {"b": dict.fromkeys(["chat", "code"], second)}
+    serve(router, 8000, skill=skill | {"a": dict.fromkeys(["chat", "code"], leader)})
+    assert share(serve(router, 2000, skill=skill | {"a": {"chat": 0, "code": 0}}), "chat", "a") < 0.25
+
+
+def test_an_expert_who_never_gets_feedback_does_not_take_the_tasks():
+    router, luck = Router(["heard", "silent"], seed=0), random.Random(0)
+    for _ in range(3000):
+        if (choice := router.choose()).expert == "heard":
+            router.feedback(choice.id, luck.random() < 0.9)
+    assert len(router.log()) > 2800
+
+
+def test_a_very_dear_expert_is_hardly_ever_tried_and_an_unknown_cost_is_not_zero():
+    rows = table().assign(cost=lambda rows: rows["cost"].replace(0.5, 5000))
+    assert share(serve(Router.fit(rows, cost_weight=0.01, seed=0), 2000), "chat", "weak") == 0
+    router = Router(["a", "b"])
+    for name, cost in (("a", 2), ("b", None)):
+        router.feedback(router.choose(among=[name]).id, 1, cost)
+    assert router.log()["cost"].tolist() == [2, 2]
+
+
+def test_an_expert_is_not_blamed_for_hard_tasks_that_only_it_may_take():
+    router, luck = Router(["small", "large"], seed=0), random.Random(0)
+    for _ in range(8000):
+        easy = luck.random() < 0.5
+        choice = router.choose("q", among=None if easy else ["large"])
+        router.feedback(choice.id, luck.random() < ({"small": 0.85, "large": 0.95}[choice.expert] if easy else 0.4))
+    study = Study(router.log())
+    assert router.best("q") == study.router.best("q") == "large"
+    assert study.policies["reward_low"][0] < (0.95 + 0.4) / 2 < study.policies["reward_high"][0]
+
+
+def test_retiring_an_expert_retires_its_cascades():
+    router = Router.fit(table(), checker=[0, 0], cost_weight=0.01)
+    assert "large" in router.best("code")
+    router.retire("large")
+    assert router.experts == ["small", "weak", "small → weak", "weak → small"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("status", ["ok", "failed"]),
+        ("answer", [1, 2]),
+        ("version", ["3.1", "3.10"]),
+        ("day", [date(2024, 1, 1), "2025-06-01 12:00"]),
+    ],
+)
+def test_its_log_is_read_back_whatever_the_features_are_called_or_hold(name, values, tmp_path):
+    router = Router(["a", "b"], seed=0)
+    for place in [0, 1] * 200:
+        choice = router.choose(" ", {name: values[place], "session": f"s{len(router.state.log)}"})
+        router.feedback(choice.id, choice.expert == "ab"[place])
+    log = router.log()
+    log.assign(latency=log["reward"]).to_csv(tmp_path / "log.csv", index=False)
+    fitted = Router.fit(tmp_path / "log.csv")
+    assert [fitted.best(features={name: value}) for value in values] == ["a", "b"]
+    assert "latency" not in fitted.state.inputs.numbers
 
 
 @pytest.mark.parametrize("fitted", [False, True])
