@@ -26,9 +26,9 @@ class Slopes(NamedTuple):
         places = np.outer([0, 0.1, 0.5, 0.9, 1], np.count_nonzero(~np.isnan(sample), axis=0) - 1).round().astype(int)
         least, low, middle, high, most = np.nan_to_num(np.take_along_axis(sample, places, axis=0)).astype(float)
         width = np.where(high > low, high - low, most - least)
-        scale = np.minimum(2.5 / np.where(width > 0, width, np.inf), 1e38).astype(np.float32)
-        found = cls(middle.astype(np.float32), scale, np.zeros(0), np.zeros(0))
-        x = np.column_stack([found.scaled(features), np.ones(len(features), np.float32)])
+        scale = 2.5 / np.where(width > 0, width, np.inf)
+        found = cls(middle, scale, np.zeros(0), np.zeros(0))
+        x = np.hstack([found.scaled(features), np.ones((len(features), 1))], dtype=np.float32)
         shape = x.shape[1], counts.shape[1]
         penalty = np.append(np.full(len(scale), PENALTY * max(int(np.count_nonzero(scale)), 1)), 1).astype(np.float32)[
             :, None
@@ -43,12 +43,11 @@ class Slopes(NamedTuple):
         diagonal, size = (counts.sum(axis=0) + penalty).ravel(), (shape[0] * shape[1],) * 2
         system, hint = (LinearOperator(size, each, dtype=np.float32) for each in (normal, lambda flat: flat / diagonal))
         weights = cg(system, (x.T @ (sums - counts * centre)).ravel(), rtol=0.03, maxiter=12, M=hint)[0].reshape(shape)
-        return found._replace(weights=weights[:-1], level=centre + weights[-1])
+        return found._replace(weights=weights[:-1].astype(float), level=centre + weights[-1])
 
     def scaled(self, features: np.ndarray) -> np.ndarray:
         """One task's, or a row for each of several."""
-        with np.errstate(over="ignore"):
-            x = (features - self.middle) * self.scale
+        x = (features - self.middle) * self.scale
         x[np.isnan(x)] = 0
         return np.minimum(np.maximum(x, -2, out=x), 2, out=x)
 

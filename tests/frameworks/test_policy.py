@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
-from support import make, play
+from support import SMALL, make, play
 
 from baselines.policy import OptionPolicy
-from referral_envs import InputError
+from referral_envs import InputError, evaluate
 from referral_envs.interfaces.sb3 import SB3VecEnv
 
 
