@@ -14,7 +14,7 @@ from referral_envs.core.settings import Search
 from referral_envs.evaluation.evaluate import run
 from referral_envs.evaluation.runner import Runner
 from referral_envs.evaluation.tasks import Task
-from referral_envs.evaluation.tuning import tune
+from referral_envs.evaluation.tuning import search
 from referral_envs.experiments.suites import Suite
 
 RUNS = {"referral": (1, 5), "bandit": (20, 200), "mdp": (1, 5)}
@@ -35,7 +35,7 @@ tasks, (few, many) = list(dict.fromkeys(task for task, _ in work)), RUNS[family]
 for name in names or dict.fromkeys(source.source for _, source in work if source.source != "adaptive-agg"):
     settings = AgentSource(name).factory(tasks[0].game).target.settings().values()
     if trials := TRIALS_FOR_EACH_SETTING * sum(bool(each.mark(Search)) for each in settings):
-        found, _ = tune(training(tasks, few, 0), name, trials, 0, Runner(progress=False))
+        found = search(training(tasks, few, 0), AgentSource(name), None, trials, 0, Runner(progress=False)).table
         finalists = [name, *found["agent"][:4]]
         pairs = [(task, AgentSource(each)) for task in training(tasks, many, 1) for each in finalists]
         last = run(pairs, Runner(progress=False)).summary().groupby(["agent", "task"]).last()

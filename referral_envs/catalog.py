@@ -93,6 +93,21 @@ def find(env_id: str) -> EnvId:
     return CATALOG[name]
 
 
+def resolved(env_id: str, keywords: dict[str, Any]) -> tuple[EnvId, dict[str, Any]]:
+    """The entry and all the keywords for an id, which may be one that the user has registered with other defaults."""
+    if env_id in CATALOG or env_id not in gymnasium.registry:
+        return find(env_id), keywords
+    env = gymnasium.make(env_id, disable_env_checker=True, **keywords)
+    while isinstance(env, gymnasium.wrappers.OrderEnforcing | gymnasium.wrappers.PassiveEnvChecker):
+        env = env.env
+    if not hasattr(getattr(env.unwrapped, "session", None), "made_from"):
+        raise InputError(f"{env_id} is no env of this suite, nor one of them with other defaults")
+    if isinstance(env, gymnasium.Wrapper):
+        raise InputError(f"{env_id} has the wrapper {type(env).__name__}, which cannot be played here: register it without")
+    inner, keywords = env.session.made_from  # type: ignore[attr-defined]
+    return find(inner), dict(keywords)
+
+
 def usable() -> list[EnvId]:
     """Every id whose family loads. One broken plug-in must not take the others with it."""
     found = []

@@ -10,11 +10,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
 
-from referral_envs import Router, evaluate
+from referral_envs import Router, evaluate, leaderboard
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -133,3 +134,45 @@ def test_the_embedder_routes_by_meaning():
     ]
     router = Router.fit(pd.DataFrame(rows), text="prompt", embed=f"{EXAMPLES / 'embedder.py'}:embed")
     assert [router.best(text=text) for text in ("a recipe for soup", "my Java program crashes")] == list(kinds)
+
+
+def small(code):
+    return code.replace("30, 20, 5000", "3, 2, 200")
+
+
+def test_the_papers_figure_and_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = (EXAMPLES / "paper.py").read_text()
+    exec(small(code), {"__name__": "paper"})
+    table = Path("table.tex").read_text()
+    assert len(code.splitlines()) < 40 and Path("figure.pdf").read_bytes().startswith(b"%PDF")
+    assert table.count(r"\textbf") >= 4 and r"$\epsilon$-greedy &" in table and "drift=0.15" in table
+
+
+def test_the_notebook_runs_in_a_kernel(tmp_path):
+    notebook = nbformat.read(EXAMPLES / "paper.ipynb", 4)
+    for cell in notebook.cells:
+        cell.source = small(cell.source)
+    nbformat.write(notebook, tmp_path / "paper.ipynb")
+    subprocess.run(
+        [Path(sys.executable).with_name("jupyter-execute"), "--inplace", "paper.ipynb"], cwd=tmp_path, check=True
+    )
+    outputs = [
+        each.get("data", {})
+        for cell in nbformat.read(tmp_path / "paper.ipynb", 4).cells
+        for each in cell.get("outputs", ())
+    ]
+    assert any("Forgetful (ours)" in each.get("text/html", "") for each in outputs)
+    assert any("image/png" in each for each in outputs) and (tmp_path / "table.tex").exists()
+
+
+def test_cleanrl_ppo_learns_and_is_ranked(run):
+    run("cleanrl_ppo.py --steps 40000 --envs 64")
+    Path("suite.toml").write_text(
+        '[[tasks]]\nenv = "ReferralNet-v0"\nruns = 4\nagents = ["diel", "random"]\n'
+        "keywords = { n_experts = 20, n_topics = 1, horizon = 200 }"
+    )
+    scores = (
+        leaderboard("suite.toml", {"ppo": f"{EXAMPLES / 'cleanrl_ppo.py'}:Policy"}, jobs=1).ranking().set_index("agent")
+    )
+    assert scores["score"]["ppo"] > scores["score"]["random"] + 0.5 and scores["information"]["ppo"] == "none"

@@ -37,7 +37,7 @@ class AdaptiveAgg(CompiledAgent):
     def join(self, spec: Spec, n_arms: int, mean: float, count: float) -> None:
         """Make the crowd, with this prior for an arm's common mean. It is used only if the agent `shares`."""
         self.shares, self.n_others = self.sharing == "all" and spec.n_seats > 1, spec.n_seats - 1
-        self.crowd = Crowd(trust_in_others(n_arms), mean, count)
+        self.crowd = Crowd(trust_in_others(n_arms), mean, count, spec.gaussian)
 
     def belief(
         self, n: Values, s: Values, rho: Values, centre: Values, doubt: Values, left: float

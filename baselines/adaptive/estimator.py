@@ -86,7 +86,10 @@ class Crowd(Struct):
     `mean`. `trust.rho`, `centre` and `doubt` are ready for `posterior`.
     """
 
-    def __init__(self, trust: Trust, mean: float, strength: float) -> None:
+    def __init__(self, trust: Trust, mean: float, strength: float, gaussian: bool = False) -> None:
+        self.gaussian = gaussian
+        """Whether rewards are normal with a variance of 1."""
+        self.fix("gaussian")
         self.trust, self.mean, self.strength, n_arms = trust, mean, strength, trust.n_items
         self.sums = np.zeros((n_arms, 2, len(CANDIDATES)), np.float32)
         """Per arm: ΣBn and ΣBs, under each candidate."""
@@ -110,7 +113,11 @@ class Crowd(Struct):
         self, evidence: Values, counts: Values, sums: Values, rho: Values, n: float, s: float, reward: float
     ) -> tuple[Values, Values, Values]:
         centre = (sums + self.strength * self.mean) / (counts + self.strength)
-        evidence = evidence + likelihood(posterior(n, s, rho, centre, 0.0)[0], reward)
+        mean, v = posterior(n, s, rho, centre, 1 / (counts + self.strength))
+        if self.gaussian:
+            evidence = evidence - 0.5 * ((reward - mean) * (reward - mean) / (1 + v) + np.log(1 + v))
+        else:
+            evidence = evidence + likelihood(mean, reward)
         step = kept(n, rho) * kept(n + 1, rho)  # the changes in Bn and Bs, written so that little cancels
         return evidence, counts + step, sums + step * (reward + rho * (n * reward - s))
 

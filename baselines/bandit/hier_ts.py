@@ -1,10 +1,10 @@
 """Hierarchical Thompson sampling (Hong, Kveton, Zaheer and Ghavamzadeh 2022)."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
-from baselines.bandit.pooled_rule import PooledRule
+from baselines.bandit.pooled_rule import Epsilon, PooledRule
 from referral_envs import Feedback, Spec, Turn
 from referral_envs.core.settings import Search, Share, Within
 from referral_envs.toolkit import Values, fill
@@ -16,19 +16,28 @@ class HierTs(PooledRule):
     A player has n pulls with mean x, and the weight w = n / (nσ₀² + σ²). Each round draws g with precision 1/σq² + Σw
     and mean (μq/σq² + Σwx) / precision. Each player then draws with precision 1/σ₀² + n/σ² and mean
     (g/σ₀² + nx/σ²) / precision, and pulls the highest. σ₀ is `spread` × `epsilon`, which defaults to the env's.
+    On Gaussian arms σ is theirs, and g has a flat prior, so the first rounds try every arm.
     """
 
     name = "hier-ts"
-    epsilon: Share | None = None
+    epsilon: Epsilon | None = None
     spread: Annotated[float, Within(0, 1e3), Search(0.1, 1.5, log=True)] = 0.29
     sigma: Annotated[float, Within(1e-3, 1e3), Search(0.15, 0.7, log=True)] = 0.37
     sigma_q: Annotated[float, Within(1e-3, 1e3), Search(0.15, 1.5, log=True)] = 0.66
     mu_q: Share = 0.5
 
+    @classmethod
+    def check(cls, spec: Spec, settings: dict[str, Any]) -> None:
+        for name in (name for name in ("sigma", "sigma_q", "mu_q") if settings[name] != getattr(HierTs, name)):
+            spec.refuse_gaussian(f"{name} is for rewards in [0, 1]: leave it out")
+
     def setup(self, spec: Spec) -> None:
         super().setup(spec)
         self.epsilon = spec.epsilon if self.epsilon is None else self.epsilon
         self.var_0, self.var, self.var_q = (self.spread * self.epsilon) ** 2, self.sigma**2, self.sigma_q**2
+        self.flat, self.n_untried = spec.gaussian, spec.n_actions * spec.gaussian
+        if spec.gaussian:
+            self.var, self.var_q = spec.variance, 1e12 * (spec.variance + self.var_0)
         self.g = np.zeros(spec.n_actions, np.float32)
         self.precision, self.weighted = np.full((2, spec.n_actions), [[1 / self.var_q], [self.mu_q / self.var_q]])
 
@@ -36,6 +45,11 @@ class HierTs(PooledRule):
         self.sync()
 
     def act(self, turn: Turn) -> int:
+        if self.n_untried:
+            self.n_untried -= 1
+            return self.n_untried
+        if self.flat and self.all_pulls[0] == 0:  # their rewards come at the end of this round
+            return self.any_option(turn)
         return self.best_by(turn, self.own_draw, (self.pulls[turn.seat], self.wins[turn.seat], self.g))
 
     def learn(self, feedback: Feedback) -> None:

@@ -1,4 +1,7 @@
-"""The papers' baselines that share nothing. An arm has had n pulls with mean x, and L = ln T."""
+"""The papers' baselines that share nothing. An arm has had n pulls with mean x, and L = ln T.
+
+On Gaussian arms, c is scaled by their variance.
+"""
 
 import math
 from typing import Annotated
@@ -15,12 +18,12 @@ class IndividualUcb(IndexRule):
 
     name = "individual-ucb"
     families = ("bandit",)
-    imagined, steady = False, True
+    imagined, steady, first_tries = False, True, 1
     c: Annotated[float, Within(0, 1e6), Search(0.01, 4, log=True)] = 2.0
 
     def setup(self, spec: Spec) -> None:
         super().setup(spec)
-        self.c_log = self.c * math.log(spec.length)
+        self.c_log = self.c * spec.variance * math.log(spec.length)
 
     def index(self, arms: Arms) -> Values:
         return arms.mean + np.sqrt(self.c_log / arms.count)
@@ -31,8 +34,8 @@ class IndividualTs(IndexRule):
 
     name = "individual-ts"
     families = ("bandit",)
-    imagined = False
+    imagined, first_tries = False, 1
     c: Annotated[float, Within(0, 1e6), Search(0.01, 2, log=True)] = 1.0
 
     def index(self, arms: Arms) -> Values:
-        return self.random.normal(arms.mean, np.sqrt(self.c / np.maximum(arms.count, 1)))
+        return self.random.normal(arms.mean, np.sqrt(self.c * self.variance / np.maximum(arms.count, 1)))

@@ -16,13 +16,15 @@ class KlUcb(IndexRule):
     """
 
     name = "kl-ucb"
-    imagined = False
+    imagined, first_tries = False, 1
     c: Annotated[float, Within(0, 1e6), Search(0, 3)] = 0.0
 
     def index(self, arms: Arms) -> Values:
         allowance = np.log(np.maximum(arms.total, 1))
         if self.c > 0:
             allowance += self.c * np.log(np.maximum(allowance, 1))
+        if self.gaussian:  # kl(x, q) = (q − x)² / 2σ²
+            return arms.mean + np.sqrt(2 * self.variance * allowance / arms.count)
         return np.where(arms.count > 0, kl_bound(arms.mean, allowance / np.maximum(arms.count, 1)), np.inf)
 
 

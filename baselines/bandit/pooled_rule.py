@@ -1,8 +1,13 @@
 """The base class of bandit agents that learn from all players' feedback."""
 
+from typing import Annotated
+
 import numpy as np
 
 from referral_envs import CompiledAgent, Feedback, Spec
+from referral_envs.core.settings import Within
+
+Epsilon = Annotated[float, Within(0, 1e10)]
 
 
 class PooledRule(CompiledAgent):

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from baselines.bandit.pooled_rule import PooledRule
+from baselines.bandit.pooled_rule import Epsilon, PooledRule
 from referral_envs import Feedback, Spec, Turn
-from referral_envs.core.settings import Search, Share, Within
+from referral_envs.core.settings import Search, Within
 
 
 class RobustAggTs(PooledRule):
@@ -19,7 +19,7 @@ class RobustAggTs(PooledRule):
     """
 
     name = "robust-agg-ts"
-    epsilon: Share | None = None
+    epsilon: Epsilon | None = None
     c1: Annotated[float, Within(0, 1e6), Search(0.01, 2, log=True)] = 0.5
     c2: Annotated[float, Within(0, 1e6), Search(0.01, 2, log=True)] = 1.0
     refresh: Literal["pulled", "always"] = "pulled"
@@ -28,8 +28,13 @@ class RobustAggTs(PooledRule):
         super().setup(spec)
         self.bias = self.epsilon = spec.epsilon if self.epsilon is None else self.epsilon
         square, self.always = self.bias**2, self.refresh == "always"
-        self.enough = self.c1 * math.log(spec.length) / square + 2 * spec.n_seats if square else math.inf
+        self.enough = (
+            self.c1 * spec.variance * math.log(spec.length) / square + 2 * spec.n_seats if square else math.inf
+        )
         self.centre, self.sd = np.zeros(self.pulls.shape, np.float32), np.ones(self.pulls.shape, np.float32)
+        self.spread = self.c2 * spec.variance
+        if spec.gaussian:  # whose means may lie anywhere, so each is pulled first
+            self.centre[:] = np.inf
         self.pulled = np.full(spec.n_seats, -1, np.int64)
 
     def act(self, turn: Turn) -> int:
@@ -51,5 +56,5 @@ class RobustAggTs(PooledRule):
         """The mean and the sd of a player's draws for an arm."""
         n, pooled = self.pulls[player, arm], self.all_pulls[arm]
         if n >= self.enough:
-            return self.wins[player, arm] / n, math.sqrt(self.c2 / n)
-        return self.all_wins[arm] / pooled + self.bias, math.sqrt(self.c2 / max(pooled - len(self.pulled), 1))
+            return self.wins[player, arm] / n, math.sqrt(self.spread / n)
+        return self.all_wins[arm] / pooled + self.bias, math.sqrt(self.spread / max(pooled - len(self.pulled), 1))

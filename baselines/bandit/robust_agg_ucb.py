@@ -8,9 +8,10 @@ from typing import Annotated, Literal
 
 import numpy as np
 
+from baselines.bandit.pooled_rule import Epsilon
 from baselines.bandit.shared_ucb import SharedUcb
 from referral_envs import Spec
-from referral_envs.core.settings import Search, Share, Within
+from referral_envs.core.settings import Search, Within
 from referral_envs.toolkit import Values
 
 
@@ -35,13 +36,19 @@ class NaiveAgg(SharedUcb):
 
     def setup(self, spec: Spec) -> None:
         super().setup(spec)
-        self.c_log, self.bias, self.linear = self.c * math.log(max(spec.length, 2)), 0.0, False
-        self.fix("linear")
+        self.c_log, self.bias, self.linear = self.c * spec.variance * math.log(max(spec.length, 2)), 0.0, False
+        self.gaussian = spec.gaussian
+        self.fix("linear", "gaussian")
 
     def index(self, n: Values, nx: Values, m: Values, my: Values) -> Values:
-        n, m = np.maximum(n, 1), np.maximum(m, 1)
+        if self.gaussian:  # a pull that never happened cannot count as a reward of 0
+            return np.where(n > 0, self.bound(n, nx, m, my), np.inf)
+        return self.bound(np.maximum(n, 1), nx, np.maximum(m, 1), my)
+
+    def bound(self, n: Values, nx: Values, m: Values, my: Values) -> Values:
         if self.linear:
-            return np.minimum(nx / n + np.sqrt(self.c_log / n), my / m + np.sqrt(self.c_log / m) + self.bias)
+            theirs = np.where(m > 0, my / m + np.sqrt(self.c_log / m) + self.bias, np.inf)
+            return np.minimum(nx / n + np.sqrt(self.c_log / n), theirs)
         return robust_bound(n, nx, m, my, self.c_log, self.bias)
 
 
@@ -52,7 +59,7 @@ class RobustAggUcb(NaiveAgg):
     """
 
     name = "robust-agg-ucb"
-    epsilon: Share | None = None
+    epsilon: Epsilon | None = None
     width: Literal["paper", "linear"] = "paper"
 
     def setup(self, spec: Spec) -> None:

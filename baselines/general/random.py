@@ -11,3 +11,6 @@ class Random(CompiledAgent):
 
     def act(self, turn: Turn) -> int:
         return self.any_option(turn)
+
+    def chance_of(self, turn: Turn, action: int) -> float:
+        return 1 / turn.n_options

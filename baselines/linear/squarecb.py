@@ -35,3 +35,6 @@ class SquareCb(LinearAgent):
             rest -= self.chances[action]
         self.chances[best] = rest
         return self.random.choice(self.chances)
+
+    def chance_of(self, turn: Turn, action: int) -> float:
+        return self.chances[action]

@@ -1,6 +1,6 @@
 """Q-learning (Watkins and Dayan 1992) and double Q-learning (van Hasselt 2010), with one state per expert and topic."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -28,6 +28,10 @@ class QLearning(CompiledAgent):
     gamma: Discount = 0.0167
     alpha: Exploration = 0.00181
     initial: Initial = 0.785
+
+    @classmethod
+    def check(cls, spec: Spec, settings: dict[str, Any]) -> None:
+        spec.refuse_gaussian("its first values are for rewards in [0, 1]")
 
     def setup(self, spec: Spec) -> None:
         shape = spec.n_seats, spec.n_contexts, spec.n_actions

@@ -17,17 +17,19 @@ class Ucb2(IndexRule):
     """
 
     name = "ucb2"
+    first_tries = 1
     alpha: Annotated[float, Within(1e-6, 100), Search(1e-3, 1, log=True)] = 0.00156
 
     def setup(self, spec: Spec) -> None:
         super().setup(spec)
         self.growth = math.log1p(self.alpha)
+        self.scale = (1 + self.alpha) * (4 * spec.variance if spec.gaussian else 1)  # the paper has a variance of ¼
         self.playing = np.zeros((spec.n_seats, spec.n_contexts), np.int64)
         self.until = np.zeros(self.playing.shape)
 
     def index(self, arms: Arms) -> Values:
         tau = arms.count
-        return arms.mean + np.sqrt((1 + self.alpha) * np.log(np.e * arms.total / tau) / (2 * tau))
+        return arms.mean + np.sqrt(self.scale * np.log(np.e * arms.total / tau) / (2 * tau))
 
     def act(self, turn: Turn) -> int:
         seat, context = turn.seat, turn.context
@@ -35,7 +37,7 @@ class Ucb2(IndexRule):
         if not (turn.mask[action] and 0 < self.stats.count(seat, context, action) < self.until[seat, context]):
             action = self.playing[seat, context] = self.best(turn)
             count = self.stats.count(seat, context, action)
-            self.until[seat, context] = self.next_tau(count + 2) - 2  # with the imaginary two
+            self.until[seat, context] = self.next_tau(count + 2 * self.imagined) - 2 * self.imagined
         return action
 
     def next_tau(self, n: float) -> float:

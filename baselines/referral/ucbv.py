@@ -1,10 +1,10 @@
 """UCB-V (Audibert, Munos and Szepesvári 2007)."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
-from referral_envs import Arms, IndexRule
+from referral_envs import Arms, IndexRule, Spec
 from referral_envs.core.settings import Search, Within
 from referral_envs.toolkit import Values
 
@@ -14,6 +14,10 @@ class Ucbv(IndexRule):
 
     name = "ucbv"
     theta: Annotated[float, Within(0, 1e6), Search(1e-3, 2, log=True)] = 1.2
+
+    @classmethod
+    def check(cls, spec: Spec, settings: dict[str, Any]) -> None:
+        spec.refuse_gaussian("its last term needs rewards in [0, 1]")
 
     def index(self, arms: Arms) -> Values:
         exploration = self.theta * np.log(arms.total) / arms.count

@@ -63,6 +63,8 @@ def make_agent(agent: Any, env: Any, /, seed: int | None = None, episodes: int |
 
 def _attached(factory: AgentFactory, length: int, seat: int | None, seed: int, session: Any) -> Any:
     seat = seat if factory.game.simultaneous else None
+    if getattr(session, "simulation", None) is not None:
+        factory = factory.of(session.simulation)
     if seat is not None and not factory.is_compiled:
         return factory.seated(length, seed, seat)
     team = factory.stepwise(length, seed, functools.partial(operator.attrgetter("simulation"), session))

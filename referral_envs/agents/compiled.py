@@ -18,19 +18,21 @@ class FusedLoop(Struct):
 
     bounds_checked = False
 
-    def __init__(self, simulation: Simulation, agent: CompiledAgent) -> None:
-        self.simulation, self.agent, self.started = simulation, agent, False
+    def __init__(self, simulation: Simulation, agent: CompiledAgent, pauses: bool = False) -> None:
+        self.simulation, self.agent, self.started, self.pauses = simulation, agent, False, pauses
+        self.fix("pauses")
 
     @entry(nogil=True)
     def run(self, steps: int, learning: bool) -> bool:
-        """Play so many steps, or to the run's end. Returns whether it has ended."""
+        """Play so many steps, or to the run's end, or if it `pauses` to a checkpoint. Returns whether it has ended."""
         simulation, public, agent = self.simulation, self.simulation.public, self.agent
         if not self.started:
             self.started = True
             agent.start()
         learns = steps * learning  # not a flag, for which the compiler would make two copies of the loop
+        reached = simulation.metrics.reached
         for step in range(steps):
-            if simulation.finished:
+            if simulation.finished or (self.pauses and simulation.metrics.reached != reached):
                 break
             if simulation.episodic and simulation.done:
                 simulation.restart()

@@ -2,11 +2,12 @@
 
 import contextlib
 import copy
+import dataclasses
 import functools
 import inspect
 import json
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,13 @@ import numpy as np
 from referral_envs._jit.fingerprint import fingerprint, generators_in
 from referral_envs._jit.layout import reread
 from referral_envs.agents import models, sources
+from referral_envs.agents.batched import Alone, BatchedPlayer
 from referral_envs.agents.compiled import Stepwise
 from referral_envs.agents.registry import families_of, name_of
 from referral_envs.core.agent import SHARING, CompiledAgent, Oracle, Spec
 from referral_envs.core.errors import InputError, unknown
 from referral_envs.core.family import Game
+from referral_envs.core.settings import Setting
 from referral_envs.core.simulation import Simulation
 from referral_envs.toolkit import key
 
@@ -26,7 +29,18 @@ from referral_envs.toolkit import key
 class AgentSource:
     """A registered name with optional settings, a file or module and a name in it, a class, a function or a model."""
 
-    def __init__(self, agent: Any, label: str | None = None, **settings: Any) -> None:
+    def __init__(self, agent: Any, label: str | None = None, /, **settings: Any) -> None:
+        if isinstance(agent, AgentSource):
+            vars(self).update(vars(agent), settings=agent.settings | settings, swept={}, series="", is_guest=False)
+            self.label = sources.labelled(agent.label, settings) if label is None else label
+            self.is_math = isinstance(label, sources.Math) or (label is None and agent.is_math and not agent.swept)
+            vars(self).pop("generators", None)
+            return
+        while isinstance(agent, functools.partial) and not agent.args and not vars(agent):
+            agent, settings = agent.func, agent.keywords | settings
+        self.swept: dict[str, Any] = {}
+        self.series, self.is_math = "", isinstance(label, sources.Math)
+        """Its point of a sweep, the label that it has without that, and whether that label is mathematics."""
         self.source: str | None = None
         self.origin: str | None = None
         """The source, in words that hold on any machine."""
@@ -40,13 +54,43 @@ class AgentSource:
             self._content = sources.read(self.source)
             self.origin = sources.portable(self.source, self._content)
         named = agent if isinstance(agent, str) else getattr(agent, "__name__", type(agent).__name__)
-        self.label: str = named if label is None else label
+        self.label: str = sources.labelled(named, settings) if label is None else label
         self.is_guest = False
         """Whether the user has added it to a suite."""
         for target in self.targets:
             self._check(target)
         self.code = self.digest()
         """`digest` as it was at the start."""
+
+    def varied(self, settings: dict[str, Any], point: dict[str, Any]) -> "AgentSource":
+        """The agent with further settings, at a point of a sweep that has these names and values."""
+        other = AgentSource(
+            self, sources.labelled(self.label, dict(zip(settings, point.values(), strict=True))), **settings
+        )
+        other.swept, other.series, other.is_math = point, self.label, self.is_math
+        return other
+
+    def declared(self, family: str) -> dict[str, Setting]:
+        """Its settings: a compiled agent's annotated attributes, or the arguments after a class's or a function's first two."""
+        target = self._for(family)
+        if models.is_model(target) or (isinstance(target, type) and issubclass(target, CompiledAgent)):
+            return (models.ModelSettings if models.is_model(target) else target).settings()
+        try:
+            signature = inspect.signature(target, eval_str=True)
+        except NameError:  # an annotation that only type checkers can read
+            signature = inspect.signature(target)
+        named = [
+            each
+            for each in list(signature.parameters.values())[2:]
+            if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        ]
+        return {
+            each.name: Setting(each.name, Any if each.annotation is each.empty else each.annotation, each.default)
+            for each in named
+        }
+
+    def __repr__(self) -> str:
+        return f"<agent {self.label}>"
 
     def digest(self) -> str:
         """A digest of the agent's code and data, as this process has them now; for a model, of its weights too."""
@@ -64,7 +108,12 @@ class AgentSource:
     def generators(self) -> list[Any]:
         """The random generators that it holds, or that its code names."""
         with contextlib.suppress(RecursionError):
-            return [each for target in self.targets if not models.is_model(target) for each in generators_in(target)]
+            return [
+                each
+                for part in (*self.targets, self.settings)
+                if not models.is_model(part)
+                for each in generators_in(part)
+            ]
         return []
 
     def __getstate__(self) -> dict[str, Any]:
@@ -106,7 +155,9 @@ class AgentSource:
             if issubclass(target, CompiledAgent):
                 for name in {"observe", "update"} & set(dir(target)) if target.learn is CompiledAgent.learn else ():
                     raise InputError(f"{self.label!r} has {name} but no learn(self, feedback), so it would never learn")
-            elif not all(callable(getattr(target, method, None)) for method in ("act", "observe")):
+            elif not all(
+                callable(getattr(target, name, None)) for name in ("act", "observe")[: 2 - _is_batched(target)]
+            ):
                 raise InputError(
                     f"the agent class {self.label!r} needs act(observation, info) and observe(observation, reward, info)"
                 )
@@ -115,7 +166,7 @@ class AgentSource:
             raise InputError(f"{self.label!r} is not an agent's name or class, a function or an SB3 model{hint}")
         elif not models.is_model(target):
             try:
-                copy.deepcopy(target)
+                copy.deepcopy((target, self.settings))
             except (TypeError, copy.Error) as error:
                 raise InputError(
                     f"every run needs a fresh copy of {self.label!r} ({error}): pass a class or a function"
@@ -129,6 +180,7 @@ class AgentFactory:
         self.label, self.target, self.game = label, target, game
         self.is_compiled = isinstance(target, type) and issubclass(target, CompiledAgent)
         self.is_model = models.is_model(target)
+        self.is_batched = self.is_model or (_is_batched(target) and not self.is_compiled)
         self.sees_truth = self.is_compiled and issubclass(target, Oracle)
         self.settings = self._checked(settings)
         self.sharing: str = self.settings.get("sharing", getattr(target, "sharing", "all"))
@@ -137,6 +189,21 @@ class AgentFactory:
             self.sharing = "all" if game.simultaneous or models.is_recurrent(target) else "none"
         if self.sharing not in SHARING:
             raise InputError(f"the agent {label!r} declares an {unknown('sharing', self.sharing, SHARING)}")
+        is_enforced = (
+            self.sharing == "all" or game.simultaneous or (self.sharing == "none" and not hasattr(target, "observe"))
+        )
+        if self.is_batched and not is_enforced:
+            raise InputError(
+                f"one batched {label!r} plays every seat here, so its sharing is all, or none if it has no observe"
+            )
+
+    def of(self, simulation: Simulation) -> "AgentFactory":
+        """For a run whose problem was drawn by the user's generators. Agents are told that run's keywords."""
+        if not self.game.config.generators:
+            return self
+        other = copy.copy(self)
+        other.game = Game(self.game.family, simulation.config)
+        return other
 
     def _checked(self, settings: dict[str, Any]) -> dict[str, Any]:
         try:
@@ -166,14 +233,19 @@ class AgentFactory:
         kind = self.target if hasattr(self.target, "__qualname__") else type(self.target)
         name = name_of(self.target) or origin or f"{kind.__module__}:{kind.__qualname__}"
         texts = {
-            name: value if isinstance(value, str) else json.dumps(value, default=repr)
+            name: value if isinstance(value, str) else json.dumps(value, default=_named)
             for name, value in changed.items()
         }
         return ",".join([name, *(f"{name}={texts[name]}" for name in sorted(texts))])
 
     def compiled(self, length: int, seed: int, truth: Callable[[], Simulation]) -> CompiledAgent:
         """A fresh compiled agent, for a run of this length. Only an oracle is given the `truth`."""
-        agent = self.target(self.game.spec(length), seed, **self.settings)
+        try:
+            agent = self.target(self.game.spec(length), seed, **self.settings)
+        except AttributeError as error:
+            if not self.game.config.generators or self.game.config.is_drawn:
+                raise
+            raise InputError(f"{error}, since that follows from each draw: reset the env first, or set it") from error
         if self.sees_truth:
             agent.truth = truth()
         return agent
@@ -184,28 +256,46 @@ class AgentFactory:
         if self.is_compiled:
             build = functools.partial(self.compiled, length, seed, truth)
             return Stepwise(game.public(length), build, truth if self.sees_truth else None)
-        if self.is_model:
-            return _LoneModel(self.player([seed], game.n_movers), game.simultaneous)
+        if self.is_batched:
+            return Alone(self.player(length, [seed]), game.simultaneous)
         if self.sharing == "all":
             return self._learner(length, seed, None)
         return game.family.team(game.public(length), self.sharing, functools.partial(self._learner, length, seed))
 
     def seated(self, length: int, seed: int, seat: int) -> Any:
         """A fresh agent, not a compiled one, that plays one seat."""
-        return _LoneModel(self.player([seed], 1), False) if self.is_model else self._learner(length, seed, seat)
+        return Alone(self.player(length, [seed], seat), False) if self.is_batched else self._learner(length, seed, seat)
 
-    def player(self, seeds: list[int], n_movers: int) -> models.ModelPlayer:
-        """A model, ready to play a run for each seed."""
-        return models.ModelPlayer(self.target, self.game, seeds, n_movers, **self.settings)
+    def player(self, length: int, seeds: list[int], seat: int | None = None) -> Any:
+        """A batched agent or a model, ready to play a run for each seed: all of its seats, or the given one."""
+        if self.is_model:
+            return models.ModelPlayer(
+                self.target, self.game, seeds, self.game.n_movers if seat is None else 1, **self.settings
+            )
+        build = functools.partial(self._learner, length, seeds[0], seeds=seeds)
+        return BatchedPlayer(self.game.public(length), self.sharing, build, seat)
 
-    def _learner(self, length: int, seed: int, seat: int | None) -> Any:
+    def _learner(self, length: int, seed: int, seat: int | None, seeds: Sequence[int] = ()) -> Any:
+        settings = copy.deepcopy(self.settings)
         if not isinstance(self.target, type):
-            fresh = copy.deepcopy(self.target)  # a plain function is its own copy
-            return _Function(functools.partial(fresh, **self.settings) if self.settings else fresh)
-        own_seed = seed if seat is None else key("seat", seed, seat) % 2**32
-        spec = self.game.spec(length, seat)
+            return _Function(copy.deepcopy(self.target), settings, self.is_batched)  # a plain function is its own copy
+        own_seed, *own = (each if seat is None else key("seat", each, seat) % 2**32 for each in (seed, *seeds))
+        spec = dataclasses.replace(self.game.spec(length, seat), seeds=tuple(own))
         spec.action_space.seed(own_seed)
-        return self.target(spec, own_seed, **self.settings)
+        return self.target(spec, own_seed, **settings)
+
+
+def with_settings(agent: Any, /, **settings: Any) -> AgentSource:
+    """Any agent with these settings, as in `with_settings("ucbv", theta=0.5)`. It goes wherever an agent does."""
+    return AgentSource(agent, **settings)
+
+
+def _is_batched(target: Any) -> bool:
+    return bool(getattr(target, "batched", False))
+
+
+def _named(value: Any) -> str:
+    return f"{sources.shown(value)}@{fingerprint(value)[:8]}"
 
 
 def _digest(target: Any) -> str:
@@ -217,21 +307,18 @@ def _digest(target: Any) -> str:
 
 
 class _Function:
-    def __init__(self, act: Callable[..., Any]) -> None:
-        self.act = act
+    """A function learns, if at all, from the next call's arguments."""
 
-    def observe(self, observation: np.ndarray, reward: float, info: dict[str, Any]) -> None:
-        """A function learns, if at all, from the next call's arguments."""
+    def __init__(self, function: Callable[..., Any], settings: dict[str, Any], batched: bool) -> None:
+        self.function, self.act = function, functools.partial(function, **settings) if settings else function
+        if not batched:
+            self.observe = _ignore
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("metrics", "probability"):
+            return getattr(self.function, name)
+        raise AttributeError(name)
 
 
-class _LoneModel:
-    def __init__(self, player: models.ModelPlayer, joint: bool) -> None:
-        self.player, self.joint, self.fresh = player, joint, True
-
-    def act(self, observation: np.ndarray, info: dict[str, Any]) -> Any:
-        mask = np.asarray(info["action_mask"])[None] if "action_mask" in info else None
-        actions = self.player.act(observation, mask, np.array([self.fresh]))[0]
-        self.fresh = False
-        return actions if self.joint else int(actions[0])
-
-    observe = _Function.observe
+def _ignore(observation: np.ndarray, reward: float, info: dict[str, Any]) -> None:
+    pass

@@ -6,7 +6,6 @@ import functools
 import inspect
 import io
 import json
-import sys
 import zipfile
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -100,7 +99,8 @@ def _check_not_rescaled(model: Any) -> None:
     seen, raw, wrapper = (
         getattr(model, name, None) for name in ("_last_obs", "_last_original_obs", "_vec_normalize_env")
     )
-    if getattr(wrapper, "norm_obs", False) or (seen is not None and (seen.min() < 0 or seen.max() > 1)):
+    space = model.observation_space
+    if getattr(wrapper, "norm_obs", False) or (seen is not None and ((seen < space.low) | (seen > space.high)).any()):
         raise InputError("the model was trained on rescaled observations: give VecNormalize norm_obs=False")
     if seen is None and raw is not None and wrapper is None:
         raise InputError(
@@ -129,6 +129,8 @@ class ModelPlayer:
     It takes its most likely action, or with `sample` draws from its policy, by each run's own generator.
     """
 
+    learns = False
+
     def __init__(self, model: Any, game: Game, seeds: Sequence[int], n_movers: int, sample: bool = False) -> None:
         self.model, self.n_runs = model, len(seeds)
         self._randoms = [np.random.default_rng(seed) for seed in seeds if sample]
@@ -137,20 +139,10 @@ class ModelPlayer:
         self.state: Any = None
         self._scores = _scorer(model)
 
-    def act(self, observations: np.ndarray, masks: np.ndarray | None, starts: np.ndarray) -> np.ndarray:
+    def act(self, observations: np.ndarray, infos: Sequence[dict[str, Any]], starts: np.ndarray) -> np.ndarray:
         """Runs × movers actions. `starts` marks the runs that begin an episode."""
-        torch = sys.modules.get("torch")
-        threads = torch.get_num_threads() if torch else 1
-        if torch is None or threads == 1:
-            return self._act(observations, masks, starts)
-        torch.set_num_threads(1)  # on batches so small, threads only wait for each other, and might round otherwise
-        try:
-            return self._act(observations, masks, starts)
-        finally:
-            torch.set_num_threads(threads)
-
-    def _act(self, observations: np.ndarray, masks: np.ndarray | None, starts: np.ndarray) -> np.ndarray:
-        batch, masks = observations.reshape(self.n_runs * self.rows, -1), masks if self.masked else None
+        batch = observations.reshape(self.n_runs * self.rows, -1)
+        masks = np.array([info["action_mask"] for info in infos]) if self.masked else None
         if self._scores is not None:
             scores = self._scores(batch)
             if self._randoms:

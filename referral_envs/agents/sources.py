@@ -1,10 +1,15 @@
 """Reads the text that names an agent: `name`, `file.py:Name`, `module:Name` or `model.zip`, then `,setting=value` …"""
 
+import contextlib
 import hashlib
 import json
+import math
+import os
 import re
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from referral_envs.agents.registry import lookup
 from referral_envs.core.errors import InputError
@@ -32,11 +37,25 @@ def parse_settings(items: list[str], where: str) -> dict[str, Any]:
     return settings
 
 
+def parse_lists(items: list[str], where: str) -> dict[str, list[Any]]:
+    """`key=a,b,c` items as a dict of lists."""
+    texts = {name: item.partition("=")[2] for name, item in zip(parse_settings(items, where), items, strict=True)}
+    found = {name: [part.strip() for part in _parts(text)] for name, text in texts.items()}
+    for name in (name for name, parts in found.items() if not all(parts)):
+        raise InputError(f"{where} has an empty value for {name}")
+    return {name: [*map(parse_value, parts)] for name, parts in found.items()}
+
+
+def _parts(text: str) -> list[str]:
+    """What stands between commas. A comma within brackets or quotes belongs to its part."""
+    return re.findall(r"""(?:^|,)((?:"[^"]*"|\[[^\]]*\]|\{[^}]*\}|[^,])*)""", text)
+
+
 def parse_agent(text: str) -> tuple[str, dict[str, Any]]:
-    """The source and the settings. A comma within brackets or quotes belongs to its value."""
+    """The source and the settings."""
     if text.endswith(".zip") and Path(text).is_file():
         return text, {}
-    source, *items = re.findall(r"""(?:^|,)((?:"[^"]*"|\[[^\]]*\]|\{[^}]*\}|[^,])*)""", text)
+    source, *items = _parts(text)
     return source.strip(), parse_settings(items, f"the agent {text!r}")
 
 
@@ -70,3 +89,27 @@ def load(source: str, content: bytes | None) -> list[Any]:
     if ":" not in source:
         return lookup(source)
     return [load_named(source, content, "agent")]
+
+
+def shown(value: Any) -> Any:
+    """A setting's or keyword's value as results hold it: a plain number or text, or else a short name for it."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    with contextlib.suppress(TypeError, ValueError):
+        if len(text := json.dumps(value)) <= 40:
+            return text
+    return os.fspath(value) if isinstance(value, os.PathLike) else getattr(value, "__name__", type(value).__name__)
+
+
+def labelled(label: str, settings: dict[str, Any]) -> str:
+    """A label with settings after it, as a user would type them."""
+    values = {name: shown(value) for name, value in settings.items()}
+    return ",".join([label, *(f"{name}={x if isinstance(x, str) else json.dumps(x)}" for name, x in values.items())])
+
+
+class Math(str):
+    """A label that plots and LaTeX tables set as mathematics, as in `Math(r"$\\epsilon$-greedy")`. With no $, all of it is."""
+
+    def __new__(cls, text: str) -> "Math":
+        return super().__new__(cls, text if "$" in text else f"${text}$")

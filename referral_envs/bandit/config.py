@@ -1,34 +1,52 @@
 """The keywords of `MultiplayerBandit-v0` and `BanditPlayer-v0`."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 
 from referral_envs.bandit.problem import PAPER_MAX_EPSILON, BanditProblem, generate
 from referral_envs.core.config import Config
 from referral_envs.core.errors import InputError
-from referral_envs.core.settings import Period, Share, Within
+from referral_envs.core.settings import Period, Within
 
 MAX_PLAYERS = MAX_ARMS = 1_000_000
 _ROUNDING = 1e-7
 """By how much the user's means may break ε: 0.65 − 0.5 exceeds 0.15 in floating point."""
+MAX_MEAN = 1e9
+
+if TYPE_CHECKING:
+    Epsilon = Any  # a number, once `prepare` has run
+else:
+    Epsilon = Annotated[float, Within(0, 2 * MAX_MEAN)] | None
 
 
 class BanditConfig(Config):
     """docs/bandits.md describes the keywords."""
 
-    private = ("means",)
+    private = drawable = ("means",)
+    derived, sizes = ("epsilon",), ("n_players", "n_arms")
 
     horizon: Period = 50_000
     n_players: Annotated[int, Within(1, MAX_PLAYERS)] = 20
     n_arms: Annotated[int, Within(1, MAX_ARMS)] = 10
-    epsilon: Share = 0.15
+    epsilon: Epsilon = 0.15
     n_subpar: Annotated[int, Within(0, MAX_ARMS)] = 8
     layout: Literal["paper", "uniform", "lower-bound", "opposed", "llm"] = "paper"
     means: Any = None
     active_share: Annotated[float, Within(0, 1, above=True)] = 1.0
+    noise: Literal["bernoulli", "gaussian"] = "bernoulli"
+    noise_sd: Annotated[float, Within(1e-9, MAX_MEAN)] = 1.0
+    drift: Annotated[float, Within(0, MAX_MEAN)] = 0.0
+    drift_every: Period = 100
 
     def prepare(self) -> None:
+        self.gaussian = self.noise == "gaussian"
+        if self.gaussian:
+            self.bounds = -1e15, 1e15  # beyond any reward, however far the means drift
+        elif self.noise_sd != 1:
+            raise InputError('noise_sd has no effect without noise="gaussian": set that too')
+        if self.drift_every != 100 and "drift" not in self.given:
+            raise InputError("drift_every has no effect without drift: set that too")
         if self.layout == "llm" and self.means is None:
             self._take_language_models()
         self.one_problem = self.means is not None
@@ -45,8 +63,7 @@ class BanditConfig(Config):
         self.means = rewards(outcomes("mmlu-pro").sample)
         self.agree("n_players", len(self.means), "layout 'llm'")
         self.agree("n_arms", self.means.shape[1], "layout 'llm'")
-        if "epsilon" not in self.given:
-            self.epsilon = float(np.ptp(self.means, axis=0).max())
+        self.epsilon = self.epsilon if "epsilon" in self.given else None
 
     def _read_means(self) -> None:
         from referral_envs.readers.matrix import read_matrix
@@ -54,20 +71,26 @@ class BanditConfig(Config):
         means = self.means = read_matrix(self.means, "means")
         if len(means) > MAX_PLAYERS or means.shape[1] > MAX_ARMS:
             raise InputError(f"means may have at most {MAX_PLAYERS:,} rows (players) and {MAX_ARMS:,} columns (arms)")
-        for player, arm in np.argwhere((means < 0) | (means > 1))[:1]:
-            raise InputError(f"means must lie in [0, 1], but is {means[player, arm]} for player {player} on arm {arm}")
+        low, high, unless = (-MAX_MEAN, MAX_MEAN, "") if self.gaussian else (0, 1, '; noise="gaussian" takes any')
+        for player, arm in np.argwhere((means < low) | (means > high))[:1]:
+            where = f"{means[player, arm]} for player {player} on arm {arm}"
+            raise InputError(f"means must lie in [{low:g}, {high:g}], but is {where}{unless}")
         self.agree("n_players", means.shape[0], "means")
         self.agree("n_arms", means.shape[1], "means")
         spreads = np.ptp(means, axis=0)
         arm = spreads.argmax()
-        if spreads[arm] > self.epsilon + _ROUNDING:
+        if self.epsilon is None or self.follows_problem("epsilon"):
+            self.epsilon = float(spreads[arm])
+        elif spreads[arm] > self.epsilon + _ROUNDING:
             raise InputError(
                 f"means break epsilon={self.epsilon}: players {means[:, arm].argmin()} and {means[:, arm].argmax()} "
-                f"differ by {spreads[arm]:.7g} on arm {arm}, so set epsilon to at least that"
+                f"differ by {spreads[arm]:.7g} on arm {arm}, so set epsilon to at least that, or to None"
             )
 
     def _check_layout(self) -> None:
         layout = f"layout {self.layout!r}"
+        if self.epsilon is None or self.epsilon > 1:
+            raise InputError(f"epsilon must be from 0 to 1 on the {layout}, not {self.epsilon}")
         if self.layout == "paper":
             if self.epsilon > PAPER_MAX_EPSILON:
                 raise InputError(

@@ -18,7 +18,7 @@ class BanditProblem:
     """A snapshot: changing it does not change the env."""
 
     means: np.ndarray
-    """Players × arms: the chance of a reward of 1."""
+    """Players × arms: the mean reward."""
     epsilon: float
 
     @functools.cached_property

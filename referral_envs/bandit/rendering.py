@@ -26,7 +26,7 @@ def describe(simulation: BanditSimulation) -> str:
     rows += [["subpar", *("yes " if flag else "no " for flag in problem.subpar[:n_arms]), "last round", "regret"]]
     for player, counts in enumerate(pulls):
         cells = [f"{count:,}{'*' if flag else ' '}" for count, flag in zip(counts, best[player], strict=True)]
-        last = f"arm {public.actions[player]} paid {public.rewards[player]:.0f}" if public.actions[player] >= 0 else "-"
+        last = f"arm {public.actions[player]} paid {public.rewards[player]:.3g}" if public.actions[player] >= 0 else "-"
         rows.append([f"player {player}", *cells, last, f"{regrets[player]:,.1f}"])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = [
@@ -45,8 +45,15 @@ def draw(simulation: BanditSimulation, figure: "Figure") -> None:
     truth, counts, regret = figure.subplots(1, 3, width_ratios=(4, 4, 2.6))
     figure.subplots_adjust(left=0.06, right=0.98, top=0.82, bottom=0.14, wspace=0.24)
     figure.suptitle(_headline(simulation), fontsize=10, y=0.98)
-    _grid(truth, means, [f"{mean:.2f}".lstrip("0") for mean in means.flat], "Greens", problem.subpar)
-    truth.set_title("True chance of a reward (hidden)\nboxed: the player's best arm", fontsize=9)
+    shades = (means - means.min()) / (np.ptp(means) or 1) if simulation.config.gaussian else means
+    _grid(
+        truth,
+        shades,
+        [f"{mean:.2f}".lstrip("0") if 0 <= mean <= 1 else f"{mean:.3g}" for mean in means.flat],
+        "Greens",
+        problem.subpar,
+    )
+    truth.set_title("True mean reward (hidden)\nboxed: the player's best arm", fontsize=9)
     truth.set_ylabel("player", fontsize=9)
     _box(truth, np.argwhere(problem.gaps[SHOWN] == 0), "black")
     shares = pulls / np.maximum(simulation.pulls.sum(axis=1, keepdims=True)[SHOWN], 1)

@@ -1,17 +1,17 @@
-"""The protocol: in each round every active player pulls one Bernoulli arm, and then all feedback is shared."""
+"""The protocol: in each round every active player pulls one arm, and then all feedback is shared."""
 
 from typing import Any
 
 import numpy as np
 
 from referral_envs.bandit.config import MAX_PLAYERS, BanditConfig
-from referral_envs.bandit.problem import BanditProblem
+from referral_envs.bandit.problem import SUBPAR, BanditProblem
 from referral_envs.core.agent import Turn
 from referral_envs.core.config import Run
-from referral_envs.core.metrics import SUBPAR_REGRET, Metrics, by_kind
+from referral_envs.core.metrics import NEVER, SUBPAR_REGRET, Metrics, by_kind
 from referral_envs.core.public import Info, RoundState
 from referral_envs.core.simulation import Simulation
-from referral_envs.toolkit import Values, entry, fill, key, split, unit, word
+from referral_envs.toolkit import Values, entry, fill, gaussian, key, reflected, separate, split, unit, word
 
 PULLS, WINS = range(2)
 
@@ -30,12 +30,15 @@ def _shown(pulls: Values, wins: Values) -> tuple[Values, Values]:
     return wins / np.maximum(pulls, 1), 1 / np.sqrt(pulls + 1)
 
 
-def _shown_of_others(pulls: Values, wins: Values, all_pulls: Values, all_wins: Values) -> tuple[Values, Values]:
-    return _shown(all_pulls - pulls, np.minimum(all_wins - wins, all_pulls - pulls))  # float32 rounds above 2²⁴
+def _shown_of_others(
+    pulls: Values, wins: Values, all_pulls: Values, all_wins: Values, most: float
+) -> tuple[Values, Values]:
+    others = all_pulls - pulls
+    return _shown(others, np.minimum(all_wins - wins, most * others))  # float32 rounds above 2²⁴
 
 
 class BanditSimulation(Simulation):
-    """A player's luck in a round is one uniform draw, whichever arm it pulls."""
+    """A player's luck in a round is one draw, whichever arm it pulls. "Wins" are the sum of some rewards."""
 
     bounds_checked = False
     config: BanditConfig
@@ -44,12 +47,18 @@ class BanditSimulation(Simulation):
     def __init__(self, config: BanditConfig, run: Run, public: BanditState) -> None:
         super().__init__(config, run, public)
         problem = config.problem(run.instance)
-        self.means, self.best, self.subpar = problem.means, problem.best, problem.subpar
-        self.counts = np.zeros((config.n_players, 2, config.n_arms), np.int32)
-        """Per player: each arm's pulls, and the wins among them."""
+        self.first_means, truth = problem.means, (problem.means, problem.best, problem.subpar)
+        self.means, self.best, self.subpar = (each.copy() for each in truth) if config.drift else truth
+        self.pulls, self.wins = np.zeros(self.means.shape, np.int32), np.zeros(self.means.shape)
         self.pooled = np.zeros((2, config.n_arms))
         self.luck, self.attendance = key("luck", run.seed), key("active", run.seed)
-        self.active_share = config.active_share
+        self.active_share, self.epsilon = config.active_share, config.epsilon
+        self.is_gaussian, self.noise_sd = config.gaussian, config.noise_sd
+        self.fix("is_gaussian")
+        self.drift, self.period, self.steps = config.drift, config.drift_every, key("drift", run.instance)
+        self.next_drift, self.walk = self.period if self.drift else NEVER, np.zeros(config.n_arms)
+        self.corrections = np.zeros((2, config.n_players))
+        """What each player's regret, and its subpar part, differ by from its pulls times the present gaps."""
 
     def new_metrics(self) -> Metrics:
         return Metrics(SUBPAR_REGRET + 1, self.run.checkpoints)
@@ -67,17 +76,18 @@ class BanditSimulation(Simulation):
 
     def step(self) -> None:
         public, luck, first = self.public, self.luck, self.public.round * MAX_PLAYERS
-        regret = subpar_regret = 0.0
-        wins = hits = decisions = 0
+        regret = subpar_regret = wins = 0.0
+        hits = decisions = 0
         for player in range(len(self.actions)):
-            arm, won = -1, False
+            arm, won = -1, 0.0
             if public.active[player]:
                 arm = self.actions[player]
-                won = unit(word(luck, first + player)) < self.means[player, arm]
-                gap = self.best[player] - self.means[player, arm]
+                mean, own = self.means[player, arm], word(luck, first + player)
+                won = mean + self.noise_sd * gaussian(own) if self.is_gaussian else 1.0 * (unit(own) < mean)
+                gap = self.best[player] - mean
                 regret, subpar_regret = regret + gap, subpar_regret + gap * self.subpar[arm]
                 wins, hits, decisions = wins + won, hits + (gap == 0.0), decisions + 1
-                self.counts[player, PULLS, arm] += 1
+                self.pulls[player, arm] += 1
             public.actions[player], public.rewards[player] = arm, won
         self.metrics.add(regret, decisions, hits)
         self.metrics.totals[SUBPAR_REGRET] += subpar_regret
@@ -85,6 +95,33 @@ class BanditSimulation(Simulation):
         self.end_round()
         if self.active_share < 1.0:
             self.call_players()
+        if public.round >= self.next_drift:
+            self.wander()
+
+    @separate
+    def wander(self) -> None:
+        """Each arm takes a normal step, which is the same for all players. So they stay within ε of each other."""
+        self.correct(1.0)
+        self.next_drift += self.period
+        for arm in range(len(self.walk)):
+            self.walk[arm] += self.drift * gaussian(word(word(self.steps, self.public.round), arm))
+        self.subpar[:] = False
+        for player in range(len(self.best)):
+            means = self.means[player]
+            for arm in range(len(means)):
+                moved = self.first_means[player, arm] + self.walk[arm]
+                means[arm] = moved if self.is_gaussian else reflected(moved, 0.0, 1.0)
+            self.best[player] = max(means)
+            for arm in range(len(means)):
+                self.subpar[arm] |= self.best[player] - means[arm] > SUBPAR * self.epsilon + 1e-12
+        self.correct(-1.0)
+
+    def correct(self, sign: float) -> None:
+        for player in range(len(self.best)):
+            for arm in range(len(self.walk)):
+                lost = sign * self.pulls[player, arm] * (self.best[player] - self.means[player, arm])
+                self.corrections[0, player] += lost
+                self.corrections[1, player] += lost * self.subpar[arm]
 
     def best_action(self, turn: Turn, criterion: int) -> int:
         best = 0
@@ -96,33 +133,32 @@ class BanditSimulation(Simulation):
         for player in range(len(self.actions)):
             arm, reward = self.public.actions[player], self.public.rewards[player]
             if arm >= 0:
-                self.counts[player, WINS, arm] += reward > 0.0
+                self.wins[player, arm] += reward
                 self.pooled[PULLS, arm] += 1.0
                 self.pooled[WINS, arm] += reward
 
     def observe(self, mover: int, out: np.ndarray) -> None:
         """Per arm, the player's own mean reward and 1 / √(pulls + 1); the same of the others; the time left."""
-        pulls, wins = self.counts[mover, PULLS], self.counts[mover, WINS]
+        pulls, wins = self.pulls[mover], self.wins[mover]
         blocks = split(out, 4, len(pulls))
         fill((blocks[0], blocks[1]), _shown, (pulls, wins))
-        fill((blocks[2], blocks[3]), _shown_of_others, (pulls, wins, self.pooled[PULLS], self.pooled[WINS]))
+        fill(
+            (blocks[2], blocks[3]),
+            _shown_of_others,
+            (pulls, wins, self.pooled[PULLS], self.pooled[WINS], self.public.most),
+        )
         out[-1] = self.public.time_left()
 
     @property
     def problem(self) -> BanditProblem:
         return BanditProblem(self.means.copy(), self.config.epsilon)
 
-    @property
-    def pulls(self) -> np.ndarray:
-        """Players × arms: the pulls so far."""
-        return self.counts[:, PULLS]
-
     def details(self) -> dict[str, dict[str, Any]]:
         lost = self.pulls * self.problem.gaps
-        regrets = by_kind(lost.sum(axis=1), lost[:, self.subpar].sum(axis=1))
+        regrets = by_kind(*np.add(self.corrections, [lost.sum(axis=1), lost[:, self.subpar].sum(axis=1)]).clip(0))
         return {"players": {"player": np.arange(len(lost)), **regrets, "pulls": self.pulls.sum(axis=1)}}
 
     def state(self) -> np.ndarray:
         """Per player and arm: the mean reward and 1 / √(n + 1). Then the time left."""
-        means, widths = _shown(self.pulls, self.counts[:, WINS])
+        means, widths = _shown(self.pulls, self.wins)
         return np.concatenate([means.ravel(), widths.ravel(), [self.public.time_left()]], dtype=np.float32)

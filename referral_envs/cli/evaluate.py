@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _FILES = (
     "summary.csv", "runs.csv", "curves.png", "load.csv", "players.csv", "notes.txt", "experts.csv", "routes.csv", "routes.png",
+    "sweep.png", "table.tex",
 )  # fmt: skip
 
 
@@ -24,6 +25,12 @@ def evaluate(
     env_id: common.EnvId,
     agents: common.Agents = None,
     keywords: common.Keywords = None,
+    sweeps: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--sweep", metavar="KEY=A,B,C", help="Values of an env keyword or an agent's setting. Repeatable."
+        ),
+    ] = None,
     runs: Annotated[int, typer.Option(help="How many learning runs, each on its own test instance.")] = 100,
     at: Annotated[
         str | None, typer.Option(help="Checkpoints, such as 500,1000: samples per expert, rounds or episodes.")
@@ -37,29 +44,35 @@ def evaluate(
     as_json: common.AsJson = False,
 ) -> None:
     """Play agents on one env, all on the same test instances."""
-    from referral_envs.agents.sources import parse_settings, parse_value
+    from referral_envs.agents.sources import parse_lists, parse_settings, parse_value
     from referral_envs.evaluation.evaluate import default_agents, run, sources, with_advice
     from referral_envs.evaluation.runner import Runner
+    from referral_envs.evaluation.sweeps import swept
     from referral_envs.evaluation.tasks import Task
     from referral_envs.reports import advice
 
     checkpoints = None if at is None else [parse_value(point) for point in at.split(",")]
     given = parse_settings(keywords or [], "--set")
-    task = Task(env_id, given, runs, checkpoints, seed, episodes)
     written = {(out / name).expanduser().resolve() for name in _FILES if out}
     for name, value in given.items():
         if isinstance(value, str) and Path(value).expanduser().resolve() in written:
             raise InputError(f"the results would be written over the {name} {value}: give --out another folder")
-    names = default_agents(task) if not agents else agents if as_json else with_advice(task, agents)
+    work = swept(
+        env_id,
+        given,
+        parse_lists(sweeps or [], "--sweep"),
+        lambda keywords: Task(env_id, keywords, runs, checkpoints, seed, episodes),
+        lambda task: sources(default_agents(task) if not agents else agents if as_json else with_advice(task, agents)),
+    )
     runner = Runner(jobs, scheduler, out, timeout=timeout, command=context.obj)
-    results = run([(task, source) for source in sources(names)], runner)
+    results = run(work, runner)
     if as_json:
         print(results.to_json(), end="")
         for line in advice.remarks(results):
             print(line, file=sys.stderr)
     elif results.entries:
         _print(results)
-        if out is None and results.entries[0].names("routes"):
+        if out is None and results.entries[0].names("routes") and not results.swept:
             say("With --out DIR, routes.csv and routes.png say who should refer to whom on each topic.")
     if out is not None:
         _replace_files(out.expanduser(), _files(results) if results.entries else {})
@@ -73,6 +86,8 @@ def _print(results: "Results") -> None:
     first, table = results.entries[0], results.table()
     if notes := advice.notes(results):
         say("\n".join([*notes, ""]))
+    if results.swept:
+        return print_table(table, f"{first.task.env_id}: means over {first.runs:,} runs, with 95% intervals")
     held = [name for name in table if name.startswith("holdout")]
     if held:
         count = int(first.metric("holdout_tasks")[0])
@@ -118,12 +133,18 @@ def _files(results: "Results") -> dict[str, Any]:
         "runs.csv": csv(results.to_frame()),
         "curves.png": lambda path: results.plot(path=path),
     }
+    if results.swept:
+        files |= {"sweep.png": lambda path: results.plot(path=path, x=results.swept[0]), "table.tex": results.to_latex}
+        if len(results.tasks) > 12:
+            del files["curves.png"]
+    if notes := advice.remarks(results):
+        files["notes.txt"] = lambda path: write_text(path, "\n".join([*notes, ""]))
+    if results.swept:
+        return files
     for table, name in (("load", "expert"), ("players", "player")):
         if results.entries[0].names(table):
             means = results.details(table).drop(columns="run").groupby(["agent", name], sort=False).mean()
             files[f"{table}.csv"] = csv(means.reset_index())
-    if notes := advice.remarks(results):
-        files["notes.txt"] = lambda path: write_text(path, "\n".join([*notes, ""]))
     if "experts" in results.entries[0].task.about:
         files["experts.csv"] = csv(results.experts())
     if results.entries[0].names("routes") and len(routes := results.routes()):

@@ -47,7 +47,7 @@ class Feedback(NamedTuple):
     context: int
     action: int
     reward: float
-    """In [0, 1]."""
+    """In [0, 1], unless the spec is `gaussian`."""
     next_context: int
     """The context that followed in an MDP's episode, or −1."""
 
@@ -72,12 +72,29 @@ class Spec:
     action_space: Any = None
     n_features: int = 0
     """The length of a turn's `features`."""
+    seeds: tuple[int, ...] = ()
+    """For a batched class: the seed that each row's run would give an agent of its own."""
 
     def __getattr__(self, name: str) -> Any:
         try:
             return self.__dict__["params"][name]
         except KeyError:
             raise AttributeError(f"the spec has no parameter {name!r}") from None
+
+    @property
+    def gaussian(self) -> bool:
+        """Whether rewards are normal, with any real means. Otherwise they lie in [0, 1]."""
+        return self.params.get("noise") == "gaussian"
+
+    @property
+    def variance(self) -> float:
+        """What the papers' confidence widths are scaled by: the variance of normal rewards, and else 1."""
+        return self.params.get("noise_sd", 1.0) ** 2 if self.gaussian else 1.0
+
+    def refuse_gaussian(self, why: str) -> None:
+        """For the `check` of an agent that cannot play normal rewards."""
+        if self.gaussian:
+            raise InputError(f"it cannot play noise='gaussian', since {why}")
 
     def turn(
         self, id: int, context: int = 0, seat: int = 0, mask: Any = None, features: Any = (), time_left: float = 1.0

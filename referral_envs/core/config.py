@@ -1,9 +1,13 @@
 """An env's checked keywords, and what tells one of its runs from another."""
 
+import contextlib
+import copy
 import math
-from typing import Annotated, Any, ClassVar, NamedTuple
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from referral_envs.core.errors import InputError
+from referral_envs.core.generators import Generator, is_generator
 from referral_envs.core.settings import Settings, Within
 from referral_envs.system.limits import check_memory
 
@@ -35,6 +39,12 @@ class Config(Settings):
     """Whether a learning run is many episodes. In an env, such a run has no end."""
     private: ClassVar[tuple[str, ...]] = ()
     """Keywords that would give the truth away."""
+    drawable: ClassVar[tuple[str, ...]] = ()
+    """Those of them that may be functions, which draw their value anew for each instance."""
+    derived: ClassVar[tuple[str, ...]] = ()
+    """Keywords that may follow from the problem, and so differ between draws."""
+    sizes: ClassVar[tuple[str, ...]] = ("n_seats", "n_contexts", "n_actions")
+    """What all draws must agree on."""
 
     instance: Instance | None = None
     horizon: int
@@ -50,15 +60,63 @@ class Config(Settings):
     """Whether a seed does not decide the rewards."""
     has_accuracy = True
     """Whether each result counts as a success or a failure."""
+    bounds = (0.0, 1.0)
+    """The range of a seat's rewards, and of the numbers in observations."""
+    is_drawn = False
+    """Whether this is `of` one instance."""
 
     def __init__(self, /, **keywords: Any) -> None:
         self.given = frozenset(keywords)
+        self._unset = frozenset(name for name, value in keywords.items() if value is None)
         self.configure(keywords)
         for name in {self.private} if isinstance(self.private, str) else set(self.private) - set(self.settings()):
             raise InputError(f"private must be a tuple of {type(self).__name__}'s keywords, and {name!r} does not fit")
         self._public = [name for name in self.settings() if name not in ("instance", *self.private)]
-        self.prepare()
+        self._data = {name: getattr(self, name) for name in self.drawable}
+        self.generators = {name: Generator(name, each) for name, each in self._data.items() if is_generator(each)}
+        self._data = {
+            name: each for name, each in self._data.items() if self.generators and name not in self.generators
+        }
+        with self._drawing(0):
+            self.prepare()
+        self.one_problem &= not self.generators
         check_memory(*self.footprint())
+
+    def of(self, instance: int) -> Self:
+        """The config of one instance: this one, but with any generators' draws for that instance."""
+        if not self.generators:
+            return self
+        drawn = copy.copy(self)
+        drawn.is_drawn = True
+        with drawn._drawing(instance):
+            drawn.redraw()
+            for name in (name for name in self.sizes if getattr(drawn, name) != getattr(self, name)):
+                hint = ", so set max_neighbours higher" * (name == "max_neighbours")
+                raise InputError(
+                    f"it needs {name} to be {getattr(drawn, name):,}, but the env has {getattr(self, name):,}{hint}"
+                )
+        return drawn
+
+    @contextlib.contextmanager
+    def _drawing(self, instance: int) -> Iterator[None]:
+        """Put an instance's draws in their keywords' places, and name them in any refusal."""
+        vars(self).update(self._data | {name: each.draw(instance) for name, each in self.generators.items()})
+        try:
+            yield
+        except InputError as error:
+            if not self.generators:
+                raise
+            raise InputError(
+                f"with the draw of {' and '.join(self.generators)} for instance {instance}: {error}"
+            ) from error
+
+    def redraw(self) -> None:
+        """Take in another instance's draws."""
+        self.prepare()
+
+    def follows_problem(self, keyword: str) -> bool:
+        """Whether a keyword is to be worked out from the problem: it was given as None, or left out beside generators."""
+        return keyword in self._unset or (bool(self.generators) and keyword not in self.given)
 
     def prepare(self) -> None:
         """Check the keywords against each other, read any data, and set the sizes."""
@@ -72,7 +130,12 @@ class Config(Settings):
 
     def params(self) -> dict[str, Any]:
         """What agents are told."""
-        return {name: getattr(self, name) for name in self._public}
+        varies = self.generators and not self.is_drawn
+        return {
+            name: getattr(self, name)
+            for name in self._public
+            if not (varies and name in self.derived and self.follows_problem(name))
+        }
 
     def about(self) -> dict[str, Any]:
         """What results keep of the user's data, as plain JSON. Under "notes" go sentences that are shown above them."""

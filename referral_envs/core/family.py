@@ -61,14 +61,14 @@ class Game:
 
     def start(self, run: Run) -> Simulation:
         """A simulation at its first decision."""
-        simulation = self.family.simulation(self.config, run, self.public(run.length))
+        simulation = self.family.simulation(self.config.of(run.instance), run, self.public(run.length))
         simulation.begin()
         return simulation
 
     def spaces(self, joint: bool) -> tuple[spaces.Box, spaces.Space[Any]]:
         """The observation and action spaces of all movers together, or of one seat."""
         several, config = joint and self.simultaneous, self.config
-        observations = copy.copy(_unit_box(config.observation_size * (config.n_seats if several else 1)))
+        observations = copy.copy(_box(config.observation_size * (config.n_seats if several else 1), *config.bounds))
         actions = (
             spaces.MultiDiscrete([config.n_actions] * config.n_seats) if several else spaces.Discrete(config.n_actions)
         )
@@ -82,6 +82,6 @@ class Game:
 
 
 @functools.lru_cache(maxsize=8)
-def _unit_box(size: int) -> spaces.Box:
+def _box(size: int, low: float, high: float) -> spaces.Box:
     """Copying a Box is ten times as quick as making one, and every run's agent is given one."""
-    return spaces.Box(0.0, 1.0, (size,), np.float32)
+    return spaces.Box(low, high, (size,), np.float32)

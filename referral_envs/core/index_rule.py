@@ -11,7 +11,7 @@ from referral_envs._jit.lanes import broadcast
 from referral_envs._jit.rows import alone, only
 from referral_envs.core.agent import CompiledAgent, Feedback, Spec, Turn
 from referral_envs.core.errors import InputError
-from referral_envs.toolkit import Ranking, RewardStats, Values
+from referral_envs.toolkit import Ranking, RewardStats, Values, fill
 
 
 class Arms(NamedTuple):
@@ -63,6 +63,8 @@ class IndexRule(CompiledAgent):
     sharing = "none"
     imagined = True
     """Whether each option starts with two imaginary rewards, 0 and 1."""
+    first_tries = 2
+    """On Gaussian arms nothing is imagined. Each option is tried so many times first."""
     steady = False
     """Set this if an option's index uses only its own mean, sd and count. The rule then seldom needs a scan."""
 
@@ -89,6 +91,10 @@ class IndexRule(CompiledAgent):
 
     def setup(self, spec: Spec) -> None:
         shape = spec.n_seats, spec.n_contexts, spec.n_actions
+        self.gaussian, self.variance, self.imagined = spec.gaussian, spec.variance, self.imagined and not spec.gaussian
+        self.fix("gaussian", "imagined")
+        self._only_index = type(self).act is IndexRule.act and type(self).best is IndexRule.best
+        self._row = np.zeros(spec.n_actions, np.float32)
         self.stats = RewardStats(shape, self.imagined, in_rows=not self.steady)
         self.ranking = Ranking(shape if self.steady else (0, 0, 0))
 
@@ -108,6 +114,27 @@ class IndexRule(CompiledAgent):
             return self.ranking.best(turn.seat, turn.context, turn.mask, self.random)
         count, mean, sd = self.stats.rows(turn.seat, turn.context)
         return self.best_by(turn, self._index, (count, mean, sd, self.total(turn), turn.time_left))
+
+    def chance_of(self, turn: Turn, action: int) -> float:
+        """For `record`: the chance that `act` had of choosing this action, or NaN if that is not known."""
+        return self.chance_of_best(turn, action) if self._only_index else np.nan
+
+    def chance_of_best(self, turn: Turn, action: int) -> float:
+        """The same for `best`. It is NaN if the index draws random numbers."""
+        row, drawn = self._row, self.random.counter
+        if self.steady:
+            for each in range(len(row)):
+                row[each] = self.ranking.get(turn.seat, turn.context, each)
+        else:
+            count, mean, sd = self.stats.rows(turn.seat, turn.context)
+            fill(row, self._index, (count, mean, sd, self.total(turn), turn.time_left), self.random)
+        is_random, self.random.counter = self.random.counter != drawn, drawn
+        top, n_top = -np.inf, 0
+        for each in range(len(row)):
+            row[each] = np.inf if np.isnan(row[each]) else row[each]
+            if turn.mask[each] and row[each] >= top:
+                top, n_top = np.float64(row[each]), 1 + n_top * (row[each] == top)
+        return np.nan if is_random else (row[action] == top) / n_top
 
     def total(self, turn: Turn) -> float:
         """N: the seat's count of all its options in this context, imaginary rewards included."""
@@ -131,8 +158,13 @@ class IndexRule(CompiledAgent):
             self.ranking.set(seat, context, action, self._steady_index(seat, context, action))
 
     def _index(self, count: Values, mean: Values, sd: Values, total: float, time_left: float) -> Values:
-        return self.index(Arms(mean, sd, count, broadcast(total, count), broadcast(time_left, count)))
+        return self._tried(Arms(mean, sd, count, broadcast(total, count), broadcast(time_left, count)))
 
     def _steady_index(self, seat: int, context: int, action: int) -> float:
         count, mean, sd = self.stats.summary(seat, context, action)
-        return only(self.index(_steady_arms(alone(mean), alone(sd), alone(count))))
+        return only(self._tried(_steady_arms(alone(mean), alone(sd), alone(count))))
+
+    def _tried(self, arms: Arms) -> Values:
+        if self.gaussian:
+            return np.where(arms.count < self.first_tries, np.inf, self.index(arms))
+        return self.index(arms)

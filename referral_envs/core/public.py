@@ -121,6 +121,7 @@ class RoundState(PublicState):
     def __init__(self, config: Config, length: int) -> None:
         super().__init__(config, length)
         self.round, self.per_round = 0, 1 / length
+        self.least, self.most = config.bounds
         self.actions, self.rewards = np.full(config.n_seats, -1, np.int64), np.zeros(config.n_seats)
         """The last round's; −1 and 0 for a seat that was idle."""
 
@@ -142,7 +143,7 @@ class RoundState(PublicState):
     def receive(self) -> None:
         fits = self.round >= 0
         for seat in range(len(self.actions)):
-            fits &= -1 <= self.actions[seat] < self.n_actions and 0.0 <= self.rewards[seat] <= 1.0
+            fits &= -1 <= self.actions[seat] < self.n_actions and self.least <= self.rewards[seat] <= self.most
         if not fits:
             raise InputError(OTHER_ENV)
 

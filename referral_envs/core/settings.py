@@ -29,7 +29,7 @@ class Within:
 
 @dataclass(frozen=True)
 class Search:
-    """The range that `referral-envs tune` draws a setting from."""
+    """The range that `tune` draws a setting from."""
 
     low: float
     high: float
@@ -51,6 +51,11 @@ class Setting:
     def mark(self, kind: type) -> Any:
         """The setting's `Within` or `Search`, if it has one."""
         return next((mark for mark in _unwrap(self.hint)[2] if isinstance(mark, kind)), None)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is an int, by its annotation or with none by its default."""
+        return _unwrap(self.hint)[0] is int or (self.hint is Any and type(self.default) is int)
 
     def checked(self, value: Any) -> Any:
         """The value as a plain Python one, or an error that says what is allowed."""

@@ -35,6 +35,11 @@ class Entry:
     """The files that the agent read as it played, each with a digest."""
     own: bool = False
     """Whether the agent is the user's."""
+    swept: dict[str, Any] = field(default_factory=dict)
+    series: str = ""
+    """If its settings were swept: their values, and its label without them."""
+    math: bool = False
+    """Whether the label is mathematics, as far as the user wrote it."""
     failure: Failure | None = None
     command: str = ""
     declared: int = 0
@@ -49,6 +54,21 @@ class Entry:
     def names(self, table: str) -> list[str]:
         """The columns of one of the records' tables, such as "curve"."""
         return [name.partition(".")[2] for name in self.records[0] if name.startswith(f"{table}.")]
+
+    @property
+    def metrics(self) -> list[str]:
+        """The names of its curves and scores."""
+        return [*self.names("curve")[1:], *self.names("score")]
+
+    @property
+    def point(self) -> dict[str, Any]:
+        """Its values of all that was swept."""
+        return self.task.about.get("swept", {}) | self.swept
+
+    def curve(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
+        """For a plot: times, and runs × times. Runs that were stored with no trace have only their checkpoints."""
+        table = "trace" if f"trace.{metric}" in self.records[0] else "curve"
+        return self.records[0][f"{table}.at"], self.values(f"{table}.{metric}").astype(float)
 
     def values(self, name: str) -> np.ndarray:
         """One column of the records, run by run: runs × checkpoints for a curve."""

@@ -2,16 +2,18 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from referral_envs.agents.factory import AgentSource
 from referral_envs.agents.registry import names_for
+from referral_envs.agents.sources import shown
 from referral_envs.core.errors import InputError
 from referral_envs.evaluation.entries import unused
 from referral_envs.evaluation.results import PathLike, Results
 from referral_envs.evaluation.routes import ADVISER, SINGLE
 from referral_envs.evaluation.runner import Runner
+from referral_envs.evaluation.sweeps import swept
 from referral_envs.evaluation.tasks import Task
 
 
@@ -32,6 +34,7 @@ def evaluate(
     env_kwargs: dict[str, Any] | None = None,
     jobs: int | None = None,
     *,
+    sweep: Mapping[str, Any] | None = None,
     episodes: int | None = None,
     scheduler: str | None = None,
     out: PathLike | None = None,
@@ -44,29 +47,39 @@ def evaluate(
         env_id: A multi-agent id, such as "ReferralNet-v0".
         agents: One agent, a list, or a dict from labels to agents. An agent is a registered name with optional settings
             ("ucbv,theta=1.2"), "file.py:Name", "module:Name", "model.zip", a function `(observation, info) -> action`,
-            a class built as `Agent(spec, seed)`, or an SB3 model. By default: the papers' best, the floor and the bound.
+            a class built as `Agent(spec, seed)`, an SB3 model, or any of those `with_settings`.
+            By default: the papers' best, the floor and the bound.
         runs: How many learning runs, each with a fresh agent.
         at: Checkpoints, in samples per expert, rounds or episodes. Runs stop at the last. By default, a spread.
         seed: Picks the runs. Another seed gives other instances and other luck.
         env_kwargs: The env's keywords.
         jobs: How many cores to use; all by default. Results do not depend on it. With 1, agents play in this process.
+        sweep: Lists of values for the env's keywords or the agents' settings. Every combination is played.
         episodes: The length of an MDP's learning run.
         scheduler: The address of a Dask scheduler to run on.
         out: A folder to keep runs in. What is there already is not played again.
         progress: Whether to show progress on standard error.
         timeout: The seconds after which one run of your agent, compiling included, counts as a failure.
     """
-    task = Task(env_id, env_kwargs, runs, at, seed, episodes)
-    work = [(task, source) for source in sources(default_agents(task) if agents is None else agents)]
+    at = list(at) if isinstance(at, Iterator) else at
+    work = swept(
+        env_id,
+        env_kwargs,
+        sweep,
+        lambda keywords: Task(env_id, keywords, runs, at, seed, episodes),
+        lambda task: sources(default_agents(task) if agents is None else agents),
+    )
+    task, grid = work[0][0], {name: [*map(shown, values)] for name, values in (sweep or {}).items()}
     given = {
         "runs": runs,
         "at": None if at is None else task.info.at,
         "seed": seed,
-        "env_kwargs": task.info.keywords,
+        "env_kwargs": {name: value for name, value in task.info.keywords.items() if name not in grid},
+        "sweep": grid,
         "episodes": episodes,
     }
     command = _call("evaluate", env_id, [source for _, source in work], given)
-    return _checked(run(work, Runner(jobs, scheduler, out, progress, timeout, command, in_python=True)))
+    return checked(run(work, Runner(jobs, scheduler, out, progress, timeout, command, in_python=True)))
 
 
 def leaderboard(
@@ -89,7 +102,7 @@ def leaderboard(
     guests, families = sources(agents, at_least_one=False), [families] if isinstance(families, str) else list(families)
     work = Suite.named(suite, families).work(guests)
     command = _call("leaderboard", os.fspath(suite), guests, {"families": families})
-    return _checked(run(work, Runner(jobs, scheduler, out, progress, timeout, command, in_python=True)))
+    return checked(run(work, Runner(jobs, scheduler, out, progress, timeout, command, in_python=True)))
 
 
 def default_agents(task: Task) -> list[str]:
@@ -107,7 +120,7 @@ def with_advice(task: Task, names: list[str]) -> list[str]:
 def sources(agents: Any, at_least_one: bool = True) -> list[AgentSource]:
     """The agents, each with a label of its own."""
     if isinstance(agents, Mapping):
-        found = [AgentSource(agent, str(label)) for label, agent in agents.items()]
+        found = [AgentSource(agent, label if isinstance(label, str) else str(label)) for label, agent in agents.items()]
     else:
         several = isinstance(agents, Iterable) and not isinstance(agents, str)
         found = [AgentSource(agent) for agent in (agents if several else [agents])]
@@ -115,7 +128,7 @@ def sources(agents: Any, at_least_one: bool = True) -> list[AgentSource]:
         raise InputError("there are no agents to evaluate")
     taken: set[str] = set()
     for source in found:
-        source.label = unused(source.label, taken)
+        source.label = str(unused(source.label, taken))
         taken.add(source.label)
     return found
 
@@ -133,10 +146,12 @@ def run(work: Sequence[tuple[Task, AgentSource]], runner: Runner) -> Results:
 def _call(function: str, first: str, agents: list[AgentSource], keywords: dict[str, Any]) -> str:
     """A call as text, for the report. Agents go by their labels."""
     given = [f"{name}={value!r}" for name, value in keywords.items() if value]
-    return f"referral_envs.{function}({', '.join([repr(first), repr([agent.label for agent in agents]), *given])})"
+    labels = [*dict.fromkeys(agent.series or agent.label for agent in agents)]
+    return f"referral_envs.{function}({', '.join([repr(first), repr(labels), *given])})"
 
 
-def _checked(results: Results) -> Results:
+def checked(results: Results) -> Results:
+    """The results, after a warning for each failure; or an error if there is nothing else."""
     if results.failures and not results.entries:
         message = "\n".join(f"{failure}\n{failure.traceback}" for failure in results.failures)
         raise AgentError(message) from results.failures[0].error

@@ -57,9 +57,17 @@ class Frames:
         """The agents, in the order given."""
         return list(dict.fromkeys(entry.agent for entry in self.entries))
 
+    @property
+    def swept(self) -> list[str]:
+        """The names that were swept. Each is a column of the tables of runs."""
+        return list(dict.fromkeys(name for entry in self.entries for name in entry.point))
+
     def select(self, task: str | Iterable[str] | None = None, agent: str | Iterable[str] | None = None) -> Self:
         """Only the named tasks and agents."""
-        wanted = []
+        wanted, given = [], [agent] if isinstance(agent, str) else agent
+        if given is not None:  # an agent whose settings were swept stands for all of its variants
+            series = [(entry.series, entry.agent) for entry in self.all_entries]
+            agent = [label for name in given for label in [each for own, each in series if own == name] or [name]]
         tasks, agents = ([entry.task.name for entry in self.all_entries], [entry.agent for entry in self.all_entries])
         for kind, names, known in (("task", task, dict.fromkeys(tasks)), ("agent", agent, dict.fromkeys(agents))):
             wanted.append(list(known if names is None else [names] if isinstance(names, str) else names))
@@ -75,7 +83,8 @@ class Frames:
         """
         frame = self._stack(summary.means)
         notes = {
-            agent: ranking.gaps([each for each in self.unfinished if each.agent == agent]) for agent in self.agents
+            agent: ranking.gaps([each for each in self.unfinished if (each.series or each.agent) == agent])
+            for agent in set(frame["agent"])
         }
         return frame.assign(note=frame["agent"].map(notes)) if any(notes.values()) else frame
 
@@ -91,8 +100,8 @@ class Frames:
     def details(self, table: str) -> pd.DataFrame:
         """A table about whole runs: "load" per expert, "routes" per expert and topic, or "players"."""
         known = {name.partition(".")[0] for entry in self.entries for name in entry.records[0] if "." in name}
-        if table not in known - {"curve", "score"}:
-            raise unknown("table", table, sorted(known - {"curve", "score"}))
+        if table not in known - {"curve", "score", "trace"}:
+            raise unknown("table", table, sorted(known - {"curve", "score", "trace"}))
 
         def columns(entry: Entry) -> dict[str, Any]:
             parts = {
@@ -116,14 +125,14 @@ class Frames:
         self.select(agent=against)
         for task, info in self.tasks.items():
             entries = self.select(task).entries
-            metrics = [*entries[0].names("curve")[1:], *entries[0].names("score")]
+            metrics = list(dict.fromkeys(name for entry in entries for name in entry.metrics))
             if metric not in metrics or (at is not None and at not in info.at):
                 raise (
                     unknown("metric", metric, metrics)
                     if metric not in metrics
                     else unknown("checkpoint", at, map(str, info.at))
                 )
-            values = {entry.agent: entry.metric(metric, at) for entry in entries}
+            values = {entry.agent: entry.metric(metric, at) for entry in entries if metric in entry.metrics}
             for one, other in itertools.permutations(values, 2) if against else itertools.combinations(values, 2):
                 if against in (None, one):
                     first, second = (
@@ -169,7 +178,11 @@ class Frames:
         return ranking.frame(self.standings, "pairs")
 
     def _stack(self, columns: Any) -> pd.DataFrame:
-        frames = [pd.DataFrame({"task": e.task.name, "agent": e.agent, **columns(e)}) for e in self.entries]
+        blank = dict.fromkeys(self.swept, np.nan)
+        frames = [
+            pd.DataFrame({"task": e.task.name, "agent": e.series or e.agent, **blank, **e.point, **columns(e)})
+            for e in self.entries
+        ]
         frames = [frame for frame in frames if len(frame)]
         frame = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=["task", "agent"])
         return frame if len(self.tasks) > 1 else frame.drop(columns="task")

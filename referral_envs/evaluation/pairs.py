@@ -23,8 +23,8 @@ from referral_envs.evaluation.store import Store
 from referral_envs.evaluation.tasks import Task
 from referral_envs.version import VERSION
 
-MODEL_BATCH = 32
-"""How many runs share a model's forward passes. It is fixed, so that rounding cannot depend on the workers."""
+BATCH = 32
+"""How many runs share a batched agent's calls. It is fixed, so that rounding cannot depend on the workers."""
 
 
 class Pair:
@@ -38,6 +38,9 @@ class Pair:
             identity=factory.identity(source.origin),
             code=source.code[:24],
             own=source.is_guest or not factory.is_ours,
+            swept=source.swept,
+            series=source.series,
+            math=source.is_math,
             command=command,
             declared=time.time_ns(),
             versions=_versions(),
@@ -64,9 +67,9 @@ class Pair:
         """Some of the waiting runs; only a first job while the pace is unknown."""
         if self.entry.failure or not self.waiting or (self.under_way and not self.pace):
             return None
-        if self.factory.is_model:
-            first = self.waiting[0] // MODEL_BATCH * MODEL_BATCH
-            runs = tuple(range(first, min(first + MODEL_BATCH, self.task.runs)))
+        if self.factory.is_batched:
+            first = self.waiting[0] // BATCH * BATCH
+            runs = tuple(range(first, min(first + BATCH, self.task.runs)))
             while self.waiting and self.waiting[0] in runs:
                 self.waiting.popleft()
         else:  # after a crash or a timeout, one at a time, to find the run that causes it
@@ -83,6 +86,14 @@ class Pair:
         for path, digest in outcome.files:
             if entry.files.setdefault(path, digest) != digest:
                 outcome = Outcome([], job.failure(job.runs[0], f"{path} changed between its runs: give it a copy"))
+        for record in outcome.records:
+            if odd := record.keys() ^ next(iter(entry.records.values()), outcome.records[0]).keys():
+                name = min(odd).partition(".")[2]
+                outcome = Outcome(
+                    [],
+                    job.failure(record["run"], f"metrics() gives {name!r} in some runs only: give NaN in the others"),
+                )
+                break
         if entry.failure:
             return
         if outcome.records:

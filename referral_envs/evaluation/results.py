@@ -1,13 +1,15 @@
 """What `evaluate` and `leaderboard` return."""
 
+import html
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from referral_envs.evaluation import ranking, routes
 from referral_envs.evaluation.frames import Frames, PathLike
-from referral_envs.reports import advice, gaps, metrics, tables
+from referral_envs.reports import advice, gaps, metrics, paper, tables
 from referral_envs.system.files import write_text
 
 if TYPE_CHECKING:
@@ -17,11 +19,22 @@ if TYPE_CHECKING:
 class Results(Frames):
     """Finished runs of some agents on some tasks: their DataFrames, and those as text, plots and a page."""
 
-    def plot(self, metric: str | None = None, path: PathLike | None = None) -> "Figure":
-        """Learning curves with 95% bands, a panel per task. The default metric is regret, beside reward where there is one."""
-        from referral_envs.reports import plots
+    def plot(
+        self,
+        metric: str | None = None,
+        path: PathLike | None = None,
+        *,
+        x: str | None = None,
+        at: int | None = None,
+        ax: Any = None,
+    ) -> "Figure":
+        """Learning curves with 95% bands, a panel per task; or with `x`, the metric at a checkpoint against a swept name.
 
-        return plots.saved(plots.learning_curves(self, metric), path)
+        The default metric is regret, beside reward where there is one. `ax` is the axes to draw on, or one for each panel.
+        """
+        from referral_envs.reports import curves, plots
+
+        return plots.saved(curves.figure(self, metric, x, at, ax), path)
 
     def routes(self, agent: str | None = None) -> pd.DataFrame:
         """Who should refer to whom on each topic: a table's advice with its evidence, or what the named agent learned."""
@@ -47,11 +60,15 @@ class Results(Frames):
         return plots.saved(picture(self.routes(agent), agent, self.tasks), path)
 
     def table(self) -> pd.DataFrame:
-        """What a reader wants first, as text: the leaderboard if there are several tasks, else the summary."""
-        if len({entry.task.name for entry in self.all_entries}) > 1:
+        """What a reader wants first, as text: the leaderboard if there are several tasks, else the summary; of a sweep, its ends."""
+        if len({entry.task.name for entry in self.all_entries}) > 1 and not self.swept:
             return tables.leaderboard(self.standings)
         stopped = [{"agent": entry.agent, "note": ranking.gaps([entry])} for entry in self.unfinished]
-        table = metrics.summary(self.summary())
+        rows = self.summary()
+        if self.swept:
+            ends = np.cumsum([len(entry.task.at) for entry in self.entries]) - 1
+            rows = rows.iloc[ends].reset_index(drop=True)
+        table = metrics.summary(rows, self.swept)
         return pd.concat([table, pd.DataFrame(stopped)], ignore_index=True).fillna("") if stopped else table
 
     def to_markdown(self, path: PathLike | None = None) -> str:
@@ -60,10 +77,13 @@ class Results(Frames):
         heading = tables.markdown(pd.DataFrame({"About these results": notes})) + "\n" if notes else ""
         return _written(heading + tables.markdown(self.table()), path)
 
-    def to_latex(self, path: PathLike | None = None) -> str:
-        """`table` as a LaTeX tabular, for the booktabs package. Any notes on the data come first, as comments."""
+    def to_latex(self, path: PathLike | None = None, *, metric: str | None = None, at: int | None = None) -> str:
+        """Agents × tasks at a checkpoint or the last, for booktabs, with the best in bold and significance marked.
+
+        Comments before it give any notes on the data, and say what the marks mean.
+        """
         heading = "".join(f"% {note}\n" for note in advice.remarks(self)).replace("^^", "^ ^")
-        return _written(heading + tables.latex(self.table()), path)
+        return _written(heading + paper.latex(self, metric, at), path)
 
     def to_csv(self, path: PathLike | None = None) -> str:
         """`summary` as CSV."""
@@ -82,6 +102,15 @@ class Results(Frames):
     def __repr__(self) -> str:
         table = self.table().to_string(index=False) if self.entries else "no results"
         return "\n".join([*advice.notes(self), table, *advice.verdict(self), *map(str, self.failures)])
+
+    def _repr_html_(self) -> str:
+        """For a notebook. The class keeps its mathematics away from users' names."""
+        table = self.table().to_html(index=False, border=0) if self.entries else "<p>no results</p>"
+        before, after = (
+            "".join(f"<p>{html.escape(str(line))}</p>" for line in lines)
+            for lines in (advice.notes(self), [*advice.verdict(self), *self.failures])
+        )
+        return f'<div class="tex2jax_ignore mathjax_ignore">{before}{table}{after}</div>'
 
 
 def _written(text: str, path: PathLike | None) -> str:

@@ -191,7 +191,7 @@ class _Shift:
                 f"{pair.source.label} plays in this process, with no timeout: elsewhere it differs, or needs a terminal."
             )
         elif outcome.failure and worker and self.runner.in_python and outcome.pace < _WORTH_A_REPLAY:
-            runs = job.runs if pair.factory.is_model else job.runs[len(outcome.records) :][:1]
+            runs = job.runs if pair.factory.is_batched else job.runs[len(outcome.records) :][:1]
             again = None if pair.entry.failure else play(job._replace(runs=runs)).failure
             outcome.failure.error = (again or outcome.failure).error  # now with its frames, for a post-mortem
         return pair.keep(job, outcome)
@@ -204,7 +204,7 @@ class _Shift:
                 del self.flights[future]
                 self.progress.seen(job)
                 worker.close() if worker else future.cancel()
-                again, pair.deaths = len(job.runs) > 1 and not pair.factory.is_model, max(pair.deaths, 1)
+                again, pair.deaths = len(job.runs) > 1 and not pair.factory.is_batched, max(pair.deaths, 1)
                 failure = job.failure(job.runs[0], f"it passed the timeout of {limit:g} s")
                 pair.keep(job, Outcome([], None if again else failure))
 

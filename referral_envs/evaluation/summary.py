@@ -11,6 +11,7 @@ from referral_envs.evaluation.tasks import TaskInfo
 _SHARES = ("accuracy", "optimal_share")
 _REWARDS = ("reward", "net")
 """These are in a table's own units, in which less may be better."""
+_LOSSES = ("regret", "regret_subpar", "regret_near_optimal", "cost", "par10")
 _COUNTS = ("decisions", "invalid", "holdout_tasks", "holdout_topics", "holdout_ratio")
 
 
@@ -38,8 +39,14 @@ def means(entry: Entry) -> dict[str, Any]:
 def limits(metric: str, task: TaskInfo) -> tuple[float, float]:
     """The least and the most that a metric can be."""
     kind, (low, high) = metric.removeprefix("holdout_"), sorted(task.about.get("reward_range", (0, 1)))
-    free = dict.fromkeys(("net", "gap_closed"), (-np.inf, np.inf))
-    return (free | {"reward": (low, high)}).get(kind, (0, 1 if kind in _SHARES else np.inf))
+    if kind == "reward" or kind in _SHARES:
+        return (low, high) if kind == "reward" else (0, 1)
+    return 0 if kind in _LOSSES else -np.inf, np.inf
+
+
+def has_direction(metric: str) -> bool:
+    """Whether it is known which way a metric is better. That of an agent's own is not."""
+    return metric.removeprefix("holdout_") in (*_SHARES, *_REWARDS, *_LOSSES, "gap_closed")
 
 
 def more_is_better(metric: str, task: TaskInfo) -> bool:

@@ -17,6 +17,7 @@ from referral_envs.core.metrics import spread
 from referral_envs.core.settings import checked_int
 
 MAX_RUNS, MAX_SEED, MAX_CHECKPOINTS = 10**6, 2**32 - 1, 10_000
+_TRACE = 50
 _code: Callable[[Any], str] = functools.cache(fingerprint)
 
 
@@ -68,7 +69,7 @@ class Task:
     ) -> None:
         if not isinstance(keywords, Mapping | None) or not all(isinstance(name, str) for name in keywords or ()):
             raise InputError("env_kwargs must be a dict of the env's keywords")
-        entry, keywords = catalog.find(env_id), dict(keywords or {})
+        entry, keywords = catalog.resolved(env_id, dict(keywords or {}))
         if entry.one_seat:
             whole = entry.record.one_seat[entry.id]
             raise InputError(f"{entry.id} is one seat of {whole}: evaluate there, and the agent plays every seat")
@@ -79,6 +80,8 @@ class Task:
         self.config = config = self.game.config
         self.length = config.length(episodes)
         self.at = _checkpoints(at, self.length, config)
+        self.marks = tuple(sorted({*self.at, *(-(-self.at[-1] * part // _TRACE) for part in range(1, _TRACE))}))
+        """The checkpoints, and further times that make plots smooth."""
         self.training, self.pinned = training, config.instance if "instance" in keywords else None
 
         self.leaves_default = config.instance is not None and "instance" not in keywords and not config.one_problem
@@ -91,13 +94,16 @@ class Task:
             value for name, value in sorted(vars(config).items()) if data and name != "_public" and _is_data(value)
         ]
         numbers = {name: keywords[name] for name in sorted(data) if isinstance(keywords[name], int | float)}
+        content += [[name, fingerprint(each.function)] for name, each in config.generators.items()]
         digest = fingerprint(
             [entry.id, changed, numbers, content, self.pinned, self.at, self.seed, self.length, training]
         )
         shown = {name: plain[name] if name in plain else _described(value) for name, value in keywords.items()}
         shown |= {"instance": self.pinned} if "instance" in keywords else {}
         parts = entry.id, entry.family, config.time_unit, shown, list(self.at), self.seed, episodes
-        self.info = TaskInfo(name or entry.id, *parts, entry.record.reference, digest[:16], config.about())
+        self.info = TaskInfo(
+            name or env_id.removeprefix("referral_envs:"), *parts, entry.record.reference, digest[:16], config.about()
+        )
 
     def on_default_problem(self, why: str) -> "Task":
         """This task with `instance` pinned to the env's default, and a note that says so."""
@@ -108,6 +114,12 @@ class Task:
         note = f"Every run plays instance {number}, the env's default: {why}. The keyword instance picks another."
         task.info = dataclasses.replace(task.info, about=info.about | {"notes": [*info.about.get("notes", ()), note]})
         return task
+
+    def for_training(self, runs: int, seed: int) -> "Task":
+        """This task on training instances."""
+        return Task(
+            self.info.env_id, self._keywords, runs, self.at, seed, self.info.episodes, self.info.name, training=True
+        )
 
     def digest(self) -> str:
         """A digest of the env's code, as this process has it."""
@@ -126,7 +138,7 @@ class Task:
         """The run with this number."""
         seed = self.seed * MAX_RUNS + number
         instance = seed % FIRST_TEST_INSTANCE if self.training else FIRST_TEST_INSTANCE + seed
-        return Run(instance if self.pinned is None else self.pinned, seed, self.at, self.at[-1], self.length)
+        return Run(instance if self.pinned is None else self.pinned, seed, self.marks, self.at[-1], self.length)
 
 
 def _checkpoints(at: Any, length: int, config: Config) -> tuple[int, ...]:
@@ -156,5 +168,5 @@ def _described(value: Any) -> Any:
     try:
         text = json.dumps(value, allow_nan=False)
     except (TypeError, ValueError):
-        return f"<{type(value).__name__}>"
+        return f"<{getattr(value, '__name__', type(value).__name__)}>"
     return json.loads(text) if len(text) < 2000 else f"<{type(value).__name__}>"

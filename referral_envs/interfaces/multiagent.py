@@ -58,7 +58,7 @@ class Roster(Independent):
     @functools.cached_property
     def state_space(self) -> spaces.Box:
         """The space of `state`."""
-        return spaces.Box(0.0, 1.0, (self.session.config.state_size,), np.float32)
+        return spaces.Box(*self.session.config.bounds, (self.session.config.state_size,), np.float32)
 
     def observation_space(self, agent: str) -> spaces.Box:
         """An agent's observation space."""

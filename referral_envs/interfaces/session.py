@@ -40,16 +40,16 @@ class Session:
     """A seeded reset starts a learning run with that seed; an unseeded one takes its seed from the env's generator."""
 
     def __init__(self, env_id: str, keywords: dict[str, Any], in_rounds: bool = False) -> None:
-        entry, keywords = catalog.find(env_id), dict(keywords)
+        entry, keywords, self.made_from = catalog.find(env_id), dict(keywords), (env_id, keywords)
         seating = {name: keywords.pop(name) for name in ("seat", "teammates") if entry.one_seat and name in keywords}
         self.game = entry.game(keywords, in_rounds)
         self.config, self.in_rounds = self.game.config, self.game.family is not entry.record
         self.seat: int | None = None
         if entry.one_seat:
-            from referral_envs.agents.factory import AgentSource
+            from referral_envs.agents.teammates import seated
 
             self.seat = checked_int("seat", seating.get("seat", 0), 0, self.config.n_seats - 1)
-            self._teammates = AgentSource(seating.get("teammates", "random")).factory(self.game)
+            self._teammates = seated(seating.get("teammates", "random"), self.game, self.seat)
         self.instance = self.config.instance
         self.simulation: Simulation = None  # type: ignore[assignment]
         self.stepped: Steppable = None  # type: ignore[assignment]
@@ -74,6 +74,9 @@ class Session:
         """Whether an unseeded reset goes on with the present run."""
         return self.simulation is not None and self.config.continues(self.instance is not None)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"made_from": None}  # the config has all that it needs of the user's data
+
     def checked(self, seed: Any, options: dict[str, Any] | None) -> tuple[int | None, int | None]:
         """The seed and the pinned instance that a reset with these arguments would have."""
         if seed is not None and (isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0):
@@ -95,7 +98,7 @@ class Session:
         if self.seat is not None:
             from referral_envs.agents.teammates import teammates
 
-            stepped = self.game.family.seat(simulation, teammates(self._teammates, simulation), self.seat)
+            stepped = self.game.family.seat(simulation, teammates(*self._teammates, simulation), self.seat)
             stepped.begin()
         self.leave_episode()
         for watch in self.watches if new_run else ():

@@ -27,11 +27,17 @@ def read(rewards: Any, transitions: Any, start: Any) -> tuple[np.ndarray, np.nda
     return rewards, transitions, start
 
 
-def sparse(rewards: np.ndarray, transitions: np.ndarray, start: np.ndarray) -> Arrays:
-    """The same MDPs, with only those next states that some player and action can reach."""
-    reached = transitions.any(axis=(0, 3))
+def sparse(rewards: np.ndarray, transitions: np.ndarray, start: np.ndarray, whole: bool) -> Arrays:
+    """The same MDPs: unless kept `whole`, with only those next states that some player and action can reach."""
+    reached = transitions.any(axis=(0, 3)) | whole
     successors = np.argsort(~reached, axis=-1, kind="stable")[..., : reached.sum(axis=-1).max()]
     return rewards, successors, np.take_along_axis(transitions, successors[None, :, :, None], axis=-1), start
+
+
+def least_epsilon(rewards: np.ndarray, chances: np.ndarray) -> float:
+    """The least ε that `check_similar` allows."""
+    apart = [np.abs(chances[:player] - chances[player]).sum(axis=-1).max() for player in range(1, len(chances))]
+    return float(max(np.ptp(rewards, axis=0).max(), rewards.shape[1] * max(apart, default=0)))
 
 
 def check_similar(rewards: np.ndarray, chances: np.ndarray, epsilon: float) -> None:

@@ -21,9 +21,10 @@ _IN_USE: weakref.WeakValueDictionary[tuple[Any, ...], MdpProblem] = weakref.Weak
 """The generated problems that some simulation is playing."""
 
 if TYPE_CHECKING:
-    Size = Any  # an int, once `prepare` has run
+    Size = Epsilon = Any  # numbers, once `prepare` has run
 else:
     Size = Annotated[int, Within(1, MAX_SIZE)] | None
+    Epsilon = Annotated[float, Within(0, 2 * MAX_SIZE)] | None
 
 
 class MdpConfig(Config):
@@ -31,14 +32,15 @@ class MdpConfig(Config):
 
     time_unit = "episodes"
     episodic = True
-    private = ("rewards", "transitions", "start")
+    private = drawable = ("rewards", "transitions", "start")
+    derived, sizes = ("epsilon",), ("n_players", "horizon", "n_states", "n_actions")
 
     instance: Instance | None = 0
     n_players: Annotated[int, Within(1, MAX_PLAYERS)] = 20
     horizon: Size = None
     n_states: Size = None
     n_actions: Size = None
-    epsilon: Annotated[float, Within(0, 2 * MAX_SIZE)] = 0.05
+    epsilon: Epsilon = 0.05
     layout: Literal["random", "riverswim", "deepsea", "gridworld", "opposed"] = "random"
     episodes_per_reset: Period = 1
     subpar_factor: Annotated[float, Within(0, 10**6)] = 1.0
@@ -56,8 +58,8 @@ class MdpConfig(Config):
         if self.one_problem:
             self._take_arrays()
         else:
-            if self.epsilon > 1:
-                raise InputError(f"epsilon must be from 0 to 1 on the layout {self.layout!r}, not {self.epsilon:g}")
+            if self.epsilon is None or self.epsilon > 1:
+                raise InputError(f"epsilon must be from 0 to 1 on the layout {self.layout!r}, not {self.epsilon}")
             sizes = LAYOUTS[self.layout].sized(self.horizon, self.n_states, self.n_actions)
             self.horizon, self.n_states, self.n_actions, self.n_successors = sizes
         if self.horizon * self.n_states * self.n_actions > MAX_PAIRS:
@@ -73,9 +75,12 @@ class MdpConfig(Config):
             if keyword in self.given and getattr(self, keyword) not in (None, size):
                 raise InputError(f"{keyword} is {getattr(self, keyword)}, but rewards has {size}: leave {keyword} out")
             setattr(self, keyword, self.settings()[keyword].checked(size))
-        own = arrays.sparse(rewards, transitions, self.start)
+        own = arrays.sparse(rewards, transitions, self.start, whole=bool(self.generators))
         (self.rewards, self.successors, self.chances, _), self.transitions = own, None
-        arrays.check_similar(rewards, self.chances, self.epsilon)
+        if self.follows_problem("epsilon"):
+            self.epsilon = arrays.least_epsilon(rewards, self.chances)
+        else:
+            arrays.check_similar(rewards, self.chances, self.epsilon)
         self.n_successors = self.successors.shape[-1]
         check_memory(*self.footprint())
         self._own = self._solved(own)
@@ -105,5 +110,5 @@ class MdpConfig(Config):
         return EPISODES if episodes is None else Setting("episodes", Period).checked(episodes)
 
     def params(self) -> dict[str, Any]:
-        layout = None if self.one_problem else self.layout
+        layout = None if self._own else self.layout
         return super().params() | {"n_successors": self.n_successors, "layout": layout}

@@ -19,6 +19,8 @@ class ReferralConfig(Config):
 
     time_unit = "samples"
     private: ClassVar[tuple[str, ...]] = ("graph", "graph_columns")
+    drawable: ClassVar[tuple[str, ...]] = ("graph",)
+    sizes = ("n_experts", "n_topics", "max_neighbours")
 
     horizon: Period = 5000
     budget: Annotated[int, Within(2, 4)] = 2
@@ -69,6 +71,8 @@ class ReferralConfig(Config):
         if self.n_experts > MAX_EXPERTS or self.n_topics > MAX_TOPICS:
             raise InputError(f"there may be at most {MAX_EXPERTS:,} experts and {MAX_TOPICS:,} topics")
         degree = 0 if self.known_links is None else self.known_links.shape[1]
+        if "graph" in self.generators and "max_neighbours" not in self.given and not self.is_drawn:
+            degree = min(self.n_experts - 1, max(4 * degree, 255))  # room for the hubs of other draws
         self.max_neighbours = max(self.max_neighbours, degree, self.n_experts * self.router)
         if self.max_neighbours > MAX_SLOTS:
             raise InputError(f"an expert or router may have at most {MAX_SLOTS:,} neighbours")
@@ -76,10 +80,9 @@ class ReferralConfig(Config):
         self.n_seats, self.n_contexts = self.n_experts + self.router, self.n_topics
         self.n_actions = self.max_neighbours + self.can_stop
         self.observation_size = 4 * self.n_actions + 2 + self.n_features
-        self.one_problem = self.known_expertise is not None and self.known_links is not None
-        self.has_routes = (
-            self.known_expertise is not None and (self.one_problem or self.router) and not self.churn_share
-        )
+        self.one_problem = self.known_expertise is not None and self.known_links is not None and not self.generators
+        is_fixed = self.known_expertise is not None and "expertise" not in self.generators and not self.churn_share
+        self.has_routes = is_fixed and (self.one_problem or self.router)
 
     @property
     def pace(self) -> int:
@@ -142,6 +145,7 @@ class NetConfig(ReferralConfig):
     """`ReferralNet-v0`: generated scenarios, or the user's own expertise, graph or both."""
 
     private = (*ReferralConfig.private, "expertise")
+    drawable = ("graph", "expertise")
 
     n_experts: Annotated[int, Within(1, MAX_EXPERTS)] = 100
     n_topics: Annotated[int, Within(1, MAX_TOPICS)] = 10

@@ -9,14 +9,9 @@ import numpy as np
 
 from referral_envs.referral.config import ReferralConfig
 from referral_envs.referral.public import NetworkState
-from referral_envs.toolkit import Stream, Struct, entry, find, unit, word
+from referral_envs.toolkit import Stream, Struct, entry, find, gaussian, reflected
 
 LAY, SPECIALIST = range(2)
-
-
-def gaussian(key: int) -> float:
-    """A standard normal draw (Box–Muller). The scenarios are defined by it, whatever `Stream.normal` becomes."""
-    return math.sqrt(-2.0 * math.log(1.0 - unit(word(key, 0)))) * math.cos(2.0 * math.pi * unit(word(key, 1)))
 
 
 def truncated_mean(mu: float, sigma: float) -> float:
@@ -26,13 +21,6 @@ def truncated_mean(mu: float, sigma: float) -> float:
     a, b = -mu / sigma, (1.0 - mu) / sigma
     mass = 0.5 * (math.erf(b / math.sqrt(2.0)) - math.erf(a / math.sqrt(2.0)))
     return mu + sigma * (math.exp(-0.5 * a * a) - math.exp(-0.5 * b * b)) / (math.sqrt(2.0 * math.pi) * mass)
-
-
-def reflected(x: float, low: float, high: float) -> float:
-    """x folded back into [low, high]."""
-    if low <= x <= high:
-        return x
-    return high - abs((x - low) % (2.0 * (high - low)) - (high - low))
 
 
 class Network(Struct):

@@ -79,6 +79,12 @@ class RecordedConfig(ReferralConfig):
         self.content = (sample.correction, np.array(rules), sample.topic_weights, *(x for x in rows if x is not None))
         """All of the table that a run depends on, where a task's digest finds it."""
 
+    def redraw(self) -> None:
+        from referral_envs.referral.links import named_links
+
+        self.known_links = named_links(self.graph, self.graph_columns, self.expert_names)
+        self.settle()
+
     def _set_pass(self, table: "ResultTable") -> None:
         """Settle `once`, and the defaults that follow from it."""
         self.in_one_pass = self.once = bool(self.n_features) if self.once is None else self.once

@@ -1,6 +1,7 @@
 """Metrics as text."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -34,10 +35,13 @@ def heading(metric: str) -> str:
     return f"{metric} %" if metric in _PERCENT else metric
 
 
-def summary(rows: pd.DataFrame) -> pd.DataFrame:
+def summary(rows: pd.DataFrame, swept: Sequence[str] = ()) -> pd.DataFrame:
     """A summary with each metric and its interval in one cell."""
     metrics = [name for name in rows if f"{name}_low" in rows and name not in _LEADING]
-    table = rows[[name for name in ("task", "agent", "at") if name in rows]].astype(str)
+    table = rows[[name for name in (*["task"] * (not swept), "agent", *swept, "at") if name in rows]]
+    table = table.astype(object).map(
+        lambda cell: "" if pd.isna(cell) else f"{cell:.12g}" if isinstance(cell, float) else str(cell)
+    )
     for metric in metrics:
         table[heading(metric)] = [estimate(row, metric) for row in rows.to_dict("records")]
     if len(rows) and rows["invalid"].any():
@@ -47,5 +51,7 @@ def summary(rows: pd.DataFrame) -> pd.DataFrame:
             "" if math.isnan(share) else f"{share:.0%} of topics" for share in rows["holdout_topics"]
         ]
     for place, metric in enumerate(name for name in _LEADING if name in rows):
-        table.insert(2 + place, heading(metric), [estimate(row, metric) for row in rows.to_dict("records")])
+        table.insert(
+            2 + len(swept) + place, heading(metric), [estimate(row, metric) for row in rows.to_dict("records")]
+        )
     return table

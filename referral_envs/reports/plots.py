@@ -1,4 +1,4 @@
-"""Matplotlib figures of results. Text is never read as mathematics, since much of it is users' own."""
+"""Matplotlib figures of results. Unless declared so, text is not read as mathematics, since much of it is users' own."""
 
 import functools
 import io
@@ -15,11 +15,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
 
-from referral_envs.core.errors import unknown
+from referral_envs.agents.sources import Math
 from referral_envs.evaluation import statistics
 from referral_envs.evaluation.entries import Entry
-from referral_envs.evaluation.frames import Frames
-from referral_envs.reports.looks import styles
 from referral_envs.system.files import write_whole
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -74,25 +72,28 @@ def grid(n_panels: int, n_lines: int = 0) -> tuple[Figure, list[Axes]]:
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(n_panels)]
 
 
-def draw_lines(
-    axes: Axes, lines: Sequence[tuple[str, Sequence[float], np.ndarray, dict[str, Any]]], **common: Any
-) -> None:
-    """Lines with 95% bands, each from (label, x, runs × len(x), look), and a legend in the order of their ends."""
+def draw_lines(axes: Axes, lines: Sequence[tuple[str, Sequence[float], Any, dict[str, Any]]], **common: Any) -> None:
+    """Lines with 95% bands, each from (label, x, runs × len(x), look), and a legend in the order of their ends.
+
+    In place of the runs there may be a tuple of the means and their intervals' ends.
+    """
     legend = []
     for label, x, values, look in lines:
-        mean, low, high = statistics.interval(values)
+        mean, low, high = values if isinstance(values, tuple) else statistics.interval(values)
         options: dict[str, Any] = {"marker": "o" if len(x) == 1 else None} | common | look
         [line] = axes.plot(x, mean, **options)
-        low = np.maximum(low, 0) if values.min() >= 0 else low
+        low = np.maximum(low, 0) if np.min(mean if isinstance(values, tuple) else values) >= 0 else low
         axes.fill_between(x, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
-        legend.append((mean[-1], line, textwrap.fill(label, 30)))
+        legend.append((mean[-1], line, label if isinstance(label, Math) else textwrap.fill(label, 30)))
     _, handles, labels = zip(*sorted(legend, key=lambda each: -each[0]), strict=True)
-    axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1))
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if isinstance(axes.figure, Plot) else {}
+    for text, label in zip(axes.legend(handles, labels, **place).get_texts(), labels, strict=True):
+        text.set(parse_math=isinstance(label, Math), usetex=False)
 
 
 def label_metric(axes: Axes, metric: str, log: bool = False) -> None:
     """Name the vertical axis, and write its numbers as a reader would."""
-    axes.set_ylabel(_LABELS.get(metric, metric.replace("_", " ")))
+    axes.set_ylabel(_LABELS.get(metric, metric.replace("_", " ")), parse_math=False, usetex=False)
     if log:
         axes.set_yscale("log")
         axes.yaxis.set_minor_formatter(NullFormatter())
@@ -113,35 +114,10 @@ def draw_curves(
     shown = [(label, entry, look) for label, entry, look in labelled if not log or entry.metric(metric).any()]
     lines = []
     for label, entry, look in shown:
-        values = entry.values(f"curve.{metric}")
+        at, values = entry.curve(metric)
         kept = values.any(axis=0) | (not log)  # a log scale has no place for 0
-        lines.append((label, np.array(entry.task.at)[kept].tolist(), values[:, kept], look))
+        lines.append((label, at[kept].tolist(), values[:, kept], look))
     draw_lines(axes, lines)
     unit = labelled[0][1].task.time_unit
     axes.set_xlabel(_UNITS.get(unit, unit))
     label_metric(axes, metric, log)
-
-
-@styled
-def learning_curves(results: Frames, metric: str | None) -> Figure:
-    """A panel for each task, and for a single referral task one for its accuracy or reward too."""
-    panels = [
-        (task, metric or "regret")
-        for task in results.tasks
-        if (metric or "regret") in results.select(task).entries[0].names("curve")
-    ]
-    if not panels:
-        raise unknown("metric", metric, results.entries[0].names("curve")[1:] if results.entries else [])
-    if metric is None and len(panels) == 1 and results.entries[0].task.family == "referral":
-        costly = "net" in results.entries[0].names("curve")
-        binary = all(
-            "accuracy" in entry.names("curve") and np.array_equal(entry.metric("accuracy"), entry.metric("reward"))
-            for entry in results.entries
-        )
-        panels.insert(0, (panels[0][0], "net" if costly else "accuracy" if binary else "reward"))
-    n_lines = max(len(results.select(task).entries) for task, _ in panels)
-    (figure, places), looks = grid(len(panels), n_lines), styles(results.entries)
-    for axes, (task, shown) in zip(places, panels, strict=True):
-        draw_curves(axes, [(entry.agent, entry, looks[entry.agent]) for entry in results.select(task).entries], shown)
-        axes.set_title(task)
-    return figure

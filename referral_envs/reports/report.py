@@ -104,7 +104,7 @@ def _board(board: ranking.Standings, styles: dict[str, dict[str, Any]]) -> dict[
     for task in board.tasks.values():
         played = [entry for (_, name), entry in board.finished.items() if name == task.name]
         series = [
-            charts.Series(entry.agent, np.array(task.at), *statistics.interval(entry.values("curve.regret")))
+            charts.Series(entry.agent, entry.curve("regret")[0], *statistics.interval(entry.curve("regret")[1]))
             for entry in played
             if entry.metric("regret").mean() > charts.NOTHING
         ]

@@ -102,14 +102,21 @@ def markdown(table: pd.DataFrame) -> str:
 
 def latex(table: pd.DataFrame) -> str:
     """A table of text as a LaTeX tabular."""
-    lines = [" & ".join(_in_latex(cell) for cell in row) + r" \\" for row in _rows(table)]
-    columns = "".join("r" if is_numeric(table[name]) else "l" for name in table)
+    return tabular(
+        [[*map(in_latex, row)] for row in _rows(table)],
+        "".join("r" if is_numeric(table[name]) else "l" for name in table),
+    )
+
+
+def tabular(rows: list[list[str]], columns: str) -> str:
+    """Cells that are LaTeX already, of which the first row is the heading."""
+    lines = [" & ".join(row) + r" \\" for row in rows]
     body = "\n".join([r"\toprule", lines[0], r"\midrule", *lines[1:], r"\bottomrule"])
     return f"\\begin{{tabular}}{{{columns}}}\n{body}\n\\end{{tabular}}\n"
 
 
-def _in_latex(text: str) -> str:
-    """pdfLaTeX stops at a character that it has no glyph for, so there such a one is given by its number."""
+def in_latex(text: str) -> str:
+    """Text that stays text. pdfLaTeX stops at a character that it has no glyph for, so there that is given by its number."""
 
     def one(character: str) -> str:
         if character in _LATEX or re.fullmatch(

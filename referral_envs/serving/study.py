@@ -1,6 +1,6 @@
 """From a table or a log to who should get what, what that gains, and a fitted router: what `referral-envs route` does."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -80,6 +80,11 @@ class Study:
         """The figures that the gain is against. The folds' own picks would do too badly where experts are close."""
         self.told_apart = k == 1 or differ(Advice(table.sample, self._weight).by_topic(), self._weight)
         self.gains = {name: self._gain(scores[ROUTER], score) for name, score in rivals.items() if name != ROUTER}
+        self.gains[SINGLE] = (
+            replace(  # that expert was picked with hindsight, so the gain may be as high as over the folds' picks
+                self.gains[SINGLE], high=max(self.gains[SINGLE].high, self._gain(scores[ROUTER], scores[SINGLE]).high)
+            )
+        )
         self.shares = pd.Series(
             np.bincount(chosen[ROUTER], choices.sample.task_shares, len(choices.experts)), choices.experts
         )

@@ -8,7 +8,7 @@ from referral_envs._jit.products import dot, total
 from referral_envs._jit.rows import fill
 from referral_envs._jit.struct import Callback, Struct, entry, separate
 from referral_envs.system.limits import check_memory
-from referral_envs.toolkit.draws import below, key, uniforms, unit, word, words
+from referral_envs.toolkit.draws import below, gaussian, key, reflected, uniforms, unit, word, words
 from referral_envs.toolkit.pending import Pending
 from referral_envs.toolkit.ranking import Ranking, argmax, leaders
 from referral_envs.toolkit.search import as_index, find, rank
@@ -21,6 +21,6 @@ Values = Any
 
 __all__ = [
     "Callback", "Pending", "Ranking", "RewardStats", "Stream", "Struct", "TransitionCounts", "Values", "argmax",
-    "as_index", "below", "call_python", "check_memory", "dot", "entry", "fill", "find", "key", "leaders", "prefetch", "rank",
-    "read_only", "separate", "split", "total", "uniforms", "unit", "where", "word", "words",
+    "as_index", "below", "call_python", "check_memory", "dot", "entry", "fill", "find", "gaussian", "key", "leaders", "prefetch",
+    "rank", "read_only", "reflected", "separate", "split", "total", "uniforms", "unit", "where", "word", "words",
 ]  # fmt: skip

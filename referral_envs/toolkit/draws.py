@@ -51,3 +51,15 @@ def unit(word: Any) -> Any:
 def below(word: int, n: int) -> int:
     """A word's low half as a uniform integer in [0, n), for n < 2³¹. `word >> 32` gives a second, independent one."""
     return ((word & 0xFFFFFFFF) * int(n)) >> 32
+
+
+def gaussian(key: int) -> float:
+    """A standard normal draw (Box–Muller). Problems and luck are defined by it, whatever `Stream.normal` becomes."""
+    return math.sqrt(-2.0 * math.log(1.0 - unit(word(key, 0)))) * math.cos(2.0 * math.pi * unit(word(key, 1)))
+
+
+def reflected(x: float, low: float, high: float) -> float:
+    """x folded back into [low, high], as for a random walk."""
+    if low <= x <= high:
+        return x
+    return high - abs((x - low) % (2.0 * (high - low)) - (high - low))

@@ -9,13 +9,10 @@ import pandas as pd
 import pytest
 from support import small_table
 
-from referral_envs import InputError, Results, cli, experiments, leaderboard
+from referral_envs import InputError, Results, cli, experiments, leaderboard, require
 from referral_envs.agents import registry
 from referral_envs.catalog import CATALOG
 from referral_envs.core.config import FIRST_TEST_INSTANCE
-from referral_envs.evaluation.runner import Runner
-from referral_envs.evaluation.tasks import Task
-from referral_envs.evaluation.tuning import tune
 from referral_envs.experiments.suites import BUILT_IN, Suite
 
 SMALL_NET = "ReferralNet-v0 --set n_experts=12 --set horizon=30 --runs 3"
@@ -118,9 +115,10 @@ def test_a_mistake_is_one_line_and_status_2(run, line, cause):
     assert cause in captured.err and len(captured.err.splitlines()) == 1 and not captured.out
 
 
-def test_a_missing_extra_is_named(run, monkeypatch):
+def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "optuna", None)
-    assert ".[tune]" in run("tune ReferralNet-v0 --agent ucbv", status=2).err
+    with pytest.raises(InputError, match=r"\.\[sat\]"):
+        require("optuna", "sat")
 
 
 def test_a_users_suite_with_a_guest_and_a_failure_and_its_report_again(run, tmp_path):
@@ -248,10 +246,25 @@ def test_a_plug_in_joins_and_a_shadowed_baselines_is_explained(run, monkeypatch)
 def test_tune_finds_the_better_settings_on_training_instances(run):
     rows = json.loads(run(f"tune {SMALL_NET.replace('=30', '=300')} --agent ucbv --trials 12 --json").out)
     assert len(rows) == 12 and rows[0]["theta"] < 0.1 < rows[-1]["theta"] and rows[0]["regret"] < rows[-1]["regret"]
-    found, results = tune(
-        [Task("ReferralNet-v0", {"horizon": 10}, 2, training=True)], "q-learning,gamma=0", 3, 0, Runner()
+    out = run(
+        f"tune {SMALL_NET} --agent q-learning --search gamma=0,0.5 --search alpha=0.01:1:log --trials 3 --out o"
+    ).out
+    assert "Use it as: --agent q-learning,gamma=" in out and len(pd.read_csv("o/tuning.csv")) == 3
+
+
+def test_a_sweep_and_a_generator_from_a_file(run, tmp_path):
+    (tmp_path / "mine.py").write_text("def means(random):\n    return random.random((2, 3))\n")
+    line = (
+        "evaluate MultiplayerBandit-v0 --set means=mine.py:means --set horizon=50 --agent ucb1 --agent random --runs 3"
     )
-    assert "gamma" not in found and results.to_frame()["instance"].max() < FIRST_TEST_INSTANCE
+    line += " --sweep drift=0,0.1 --sweep c=0.5,2 --at 50 --out o"
+    assert "drift" in run(line).out and (tmp_path / "o" / "sweep.png").exists()
+    rows = pd.read_csv("o/summary.csv").fillna(0)
+    assert rows[["agent", "drift", "c"]].to_numpy().tolist() == [
+        [agent, drift, c] for drift in (0, 0.1) for agent, c in (("ucb1", 0.5), ("ucb1", 2), ("random", 0))
+    ]
+    (tmp_path / "mine.py").write_text("def means(random):\n    return random.random((2, 3)) / 2\n")
+    assert json.loads(run(line + " --json").out)[2]["regret"] == pytest.approx(rows["regret"][2] / 2)
 
 
 @pytest.mark.parametrize("name", ["table2", "multi-hop", "churn", "capacity", "long-horizon", "sat"])

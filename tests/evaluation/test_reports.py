@@ -18,6 +18,7 @@ from support import simulated
 
 from referral_envs import evaluate
 from referral_envs.reports import tables
+from referral_envs.reports.report import files
 
 NAMES = ["<b>x</b>", "=1+1", "a_b$%", "_$\\nosuch{$ | [y](z) &amp; *", "</script><script>document.title='run'</script>"]
 
@@ -46,7 +47,7 @@ def test_real_tex_compiles_the_tables_and_prints_the_names(results, tmp_path):
     one_task = simulated(dict.fromkeys(odd, np.arange(1.0, 4.0)[None]))
     (tmp_path / "paper.tex").write_text(
         r"\documentclass{article}\usepackage{booktabs}\pdfpagewidth=60cm\begin{document}"
-        f"{results.to_latex()}\n{one_task.to_latex()}\\end{{document}}"
+        f"{results.to_latex()}\n{one_task.to_latex()}\n{files(results)['leaderboard.tex']}\\end{{document}}"
     )
     subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, stdin=subprocess.DEVNULL, check=True)
     text = subprocess.check_output(["pdftotext", "-layout", "paper.pdf", "-"], cwd=tmp_path, text=True)

@@ -1,0 +1,184 @@
+"""The three ways to play runs to their end and through their tests: fused, step by step, and side by side."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from referral_envs._jit.functions import IN_PYTHON
+from referral_envs._jit.generators import all_seeded, seed_compiled, seeded
+from referral_envs.agents.batched import one_thread
+from referral_envs.agents.compiled import FusedLoop
+from referral_envs.agents.factory import AgentFactory
+from referral_envs.core.simulation import Simulation
+from referral_envs.evaluation.measuring import Measures, measurer
+from referral_envs.interfaces.stepper import stepper
+
+_SLICE_SECONDS = 0.1
+
+
+class Stopwatch:
+    """Times the playing of runs, but not their setting up, which may include compiling."""
+
+    def __init__(self, stop: threading.Event | None) -> None:
+        self.stopped = stop.is_set if stop else bool
+        self.cpu = self.wall = 0.0
+
+    def time(self, learn: Callable[[], None], test: Callable[[], None] = lambda: None) -> None:
+        wall, cpu = time.perf_counter(), time.thread_time()
+        learn()
+        self.cpu = time.thread_time() - cpu
+        test()
+        self.wall = time.perf_counter() - wall
+
+    def time_run(self, simulation: Simulation, finish: Callable[[bool], None]) -> None:
+        """`finish(learning)` plays to the end of the run, and then to the end of each test."""
+
+        def test() -> None:
+            while simulation.next_test():
+                finish(False)
+
+        self.time(lambda: finish(True), test)
+
+
+def fused(factory: AgentFactory, simulations: list[Simulation], watch: Stopwatch) -> list[Measures]:
+    """A compiled agent's run, in one loop with the rules."""
+    [simulation] = simulations
+    run = simulation.run
+
+    def finish(learning: bool) -> None:
+        steps, ended, most = (
+            1,
+            False,
+            10**4 if measures.measure else 10**9,
+        )  # a slice that pauses says little of the pace
+        while not ended:  # in slices, so that Ctrl-C gets an answer
+            if watch.stopped():
+                raise KeyboardInterrupt
+            began = time.perf_counter()
+            ended = loop(steps, learning)
+            measures.note()
+            steps = min(max(1, int(steps * min(_SLICE_SECONDS / (time.perf_counter() - began + 1e-7), 2000))), most)
+
+    with contextlib.ExitStack() as seeding:
+        if not factory.is_ours:  # the reference agents draw only from their own stream
+            seeding.enter_context(seeded(run.seed))
+        agent = factory.of(simulation).compiled(run.length, run.seed, lambda: simulation)
+        measures = Measures(simulation, measurer(agent))
+        both = FusedLoop(simulation, agent, pauses=measures.measure is not None)
+        if not factory.is_ours:
+            seed_compiled(run.seed)
+        if not IN_PYTHON:  # compiled code has generators of its own thread, so other threads may go ahead
+            seeding.close()
+        loop = both.run
+        try:
+            watch.time_run(simulation, finish)
+        except IndexError as error:
+            if not IN_PYTHON:
+                error.args = (f"{error}; run with NUMBA_DISABLE_JIT=1 to see the line",)
+            raise
+    return [measures]
+
+
+def episodes_of(simulation: Simulation) -> Iterator[tuple[Any, np.ndarray, dict[str, Any]]]:
+    """For each episode that is left: its step function, its first observation and its first info."""
+    step, show = stepper(simulation, simulation.public.simultaneous)
+    yield step, *show(False)
+    while not simulation.finished:
+        yield step, *show(True)
+
+
+def stepwise(factory: AgentFactory, simulations: list[Simulation], watch: Stopwatch) -> list[Measures]:
+    """A Python agent's run."""
+    [simulation] = simulations
+
+    def finish(learning: bool) -> None:
+        for step, observation, info in episodes_of(simulation):
+            done = False
+            while not done:
+                if watch.stopped():
+                    raise KeyboardInterrupt
+                observation, reward, done, _, info = step(agent.act(observation, info))
+                if learning:
+                    agent.observe(observation, reward, info)
+                    if measures.measure:
+                        measures.note()
+                else:  # nor can a function learn from the next call's arguments
+                    info = simulation.public.own_view(observation, info, simulation.public.mover(info))[1]
+
+    with all_seeded(simulation.run.seed):
+        agent = factory.of(simulation).stepwise(simulation.run.length, simulation.run.seed, lambda: simulation)
+        measures = Measures(simulation, measurer(agent))
+        _ = simulation.play, simulation.present  # compiling is not the agent's time
+        watch.time_run(simulation, finish)
+    return [measures]
+
+
+def side_by_side(factory: AgentFactory, simulations: list[Simulation], watch: Stopwatch) -> list[Measures]:
+    """A batched agent's runs share its calls. One that has ended keeps its row, so the batch never changes.
+
+    Once a run has stopped learning, its info says so, and has no more feedback.
+    """
+    game, config, n, public = factory.game, factory.game.config, len(simulations), simulations[0].public
+    observations, rewards = np.zeros((n, game.n_movers * config.observation_size), np.float32), np.zeros(n)
+    episodes = [episodes_of(simulation) for simulation in simulations]
+    steps: dict[int, Any] = {}
+    infos: list[dict[str, Any]] = [{}] * n
+    starts, learning = np.ones(n, bool), [True] * n
+
+    def show(row: int, observation: np.ndarray, info: dict[str, Any]) -> None:
+        if not learning[row]:
+            info = public.own_view(observation, info, public.mover(info))[1] if not game.simultaneous else _idle(info)
+        observations[row], infos[row], info["learning"] = observation, info, learning[row]
+
+    def next_episode(row: int) -> None:
+        following = next(episodes[row], None)
+        learning[row] &= following is not None
+        if following is None and simulations[row].next_test():
+            episodes[row] = episodes_of(simulations[row])
+            following = next(episodes[row])
+        elif following is not None:
+            starts[row] = True
+        if following is None:
+            del steps[row]
+            rewards[row] = 0
+            show(row, observations[row], infos[row])
+        else:
+            steps[row] = following[0]
+            show(row, *following[1:])
+
+    def finish() -> None:
+        while steps:
+            if watch.stopped():
+                raise KeyboardInterrupt
+            actions, ended = player.act(observations, infos, starts), []
+            starts[:], actions = False, actions if game.simultaneous else actions[:, 0].tolist()
+            for row, step in steps.items():
+                observation, reward, done, _, info = step(actions[row])
+                rewards[row] = reward * learning[row]
+                show(row, observation, info)
+                ended += [row] * done
+            if player.learns:
+                player.observe(observations, rewards, infos)
+            for each in measured:
+                each.note()
+            for row in ended:
+                next_episode(row)
+
+    with all_seeded(simulations[0].run.seed):
+        player = factory.player(simulations[0].run.length, [simulation.run.seed for simulation in simulations])
+        measures = [Measures(simulation, measurer(player, row)) for row, simulation in enumerate(simulations)]
+        measured = [each for each in measures if each.measure]
+        for row in range(n):
+            next_episode(row)
+        with one_thread():
+            watch.time(finish)
+    return measures
+
+
+def _idle(info: dict[str, Any]) -> dict[str, Any]:
+    """Where all seats move at once, an info with no rewards."""
+    return info | {"rewards": np.zeros_like(info["rewards"])}

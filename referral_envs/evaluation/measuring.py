@@ -1,0 +1,56 @@
+"""An agent's own `metrics()`, read as each checkpoint of a run passes."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from referral_envs.core.errors import InputError
+from referral_envs.core.simulation import Simulation
+
+_TAKEN = ("task", "agent", "run", "runs", "instance", "seed", "note")
+
+
+def measurer(agent: Any, row: int | None = None) -> Callable[[], dict[str, float]] | None:
+    """What reads an agent's metrics, if it has any: the mean over its learners, and of a batched one this `row`'s."""
+    team = getattr(agent, "learners", None) if type(agent).__module__.startswith("referral_envs.") else None
+    if not callable(getattr(agent if team is None else next(iter(team), None), "metrics", None)):
+        return None
+
+    def measure() -> dict[str, float]:
+        found: dict[str, list[float]] = {}
+        for given in (learner.metrics() for learner in team or [agent]):
+            try:
+                if not isinstance(given, Mapping) or not all(isinstance(name, str) and name for name in given):
+                    raise TypeError
+                for name, value in given.items():
+                    value = np.nan if value is None else value[row] if row is not None and np.ndim(value) else value
+                    found.setdefault(name, []).append(float(value.item() if hasattr(value, "item") else value + 0))
+            except (TypeError, ValueError, IndexError, RuntimeError) as error:
+                raise InputError(f"metrics() must return a dict from names to numbers, not {given!r:.100}") from error
+        return {name: sum(values) / len(values) for name, values in found.items()}
+
+    return measure
+
+
+class Measures:
+    """One run's."""
+
+    def __init__(self, simulation: Simulation, measure: Callable[[], dict[str, float]] | None) -> None:
+        self.simulation, self.measure, self.rows, self._reached = simulation, measure, list[dict[str, float]](), 1
+
+    def note(self) -> None:
+        """Call this after the agent has learned from a step."""
+        if self.measure and self.simulation.metrics.reached != self._reached:
+            self._reached = self.simulation.metrics.reached
+            if passed := len(self.simulation.curves()["at"]) - len(self.rows):
+                self.rows += [self.measure()] * passed
+
+    def curves(self, theirs: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        """A curve for each name, beside the env's. What is missing or not finite is NaN."""
+        names = dict.fromkeys(name for row in self.rows for name in row)
+        for name in names:
+            if name in theirs or name in _TAKEN or name.startswith("holdout") or name.endswith(("_low", "_high")):
+                raise InputError(f"metrics() gives {name!r}, which the results use themselves: rename it")
+        found = {name: np.array([row.get(name, np.nan) for row in self.rows]) for name in names}
+        return {name: np.where(np.isfinite(values), values, np.nan) for name, values in found.items()}
