@@ -7,6 +7,7 @@ referral-envs leaderboard --family referral --agent examples/cleanrl_ppo.py:Poli
 import argparse
 
 import gymnasium as gym
+import numpy as np
 import torch
 from torch import nn
 
@@ -40,18 +41,19 @@ class Agent(nn.Module):
 
 
 class Policy:
-    """The trained agent, as `evaluate` and the leaderboard take it."""
+    """The trained agent, as `evaluate` and the leaderboard take it. It samples, as in training, by each run's own generator."""
 
     batched, sharing, families = True, "none", ("referral",)
 
     def __init__(self, spec, seed, weights="ppo.pt"):
-        self.agent = Agent()
+        self.agent, self.randoms = Agent(), [np.random.default_rng(each) for each in spec.seeds]
         self.agent.load_state_dict(torch.load(weights))
 
     @torch.inference_mode()
     def act(self, observations, info):
         masks = torch.from_numpy(info["action_mask"]).bool()
-        return self.agent.logits(self.agent.options(torch.from_numpy(observations), masks), masks).argmax(1)
+        logits = self.agent.logits(self.agent.options(torch.from_numpy(observations), masks), masks).numpy()
+        return np.add(logits, [random.gumbel(size=masks.shape[1]) for random in self.randoms]).argmax(1)
 
 
 def train(args):
@@ -97,7 +99,7 @@ def train(args):
                 ratio = (policy.log_prob(action) - logprob).exp()
                 advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
                 gain = torch.min(ratio * advantage, ratio.clamp(0.8, 1.2) * advantage).mean()
-                loss = 100 * (value - target).square().mean() - gain - args.entropy * policy.entropy().mean()
+                loss = 100 * (value - target).square().mean() - gain
                 optimizer.zero_grad()
                 loss.backward()
                 nn.utils.clip_grad_norm_(agent.parameters(), 1.0)
@@ -109,9 +111,7 @@ def train(args):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    defaults = {"steps": 2_000_000, "envs": 256, "rollout": 16, "epochs": 1, "minibatches": 8, "learning-rate": 5e-3}
-    for name, value in (
-        defaults | {"gamma": 0.99, "gae-lambda": 0.5, "entropy": 0.003, "seed": 0, "out": "ppo.pt"}
-    ).items():
+    defaults = {"steps": 4_000_000, "envs": 256, "rollout": 64, "epochs": 1, "minibatches": 16, "learning-rate": 5e-3}
+    for name, value in (defaults | {"gamma": 0.997, "gae-lambda": 0.96, "seed": 0, "out": "ppo.pt"}).items():
         parser.add_argument(f"--{name}", type=type(value), default=value)
     train(parser.parse_args())

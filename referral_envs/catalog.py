@@ -103,7 +103,9 @@ def resolved(env_id: str, keywords: dict[str, Any]) -> tuple[EnvId, dict[str, An
     if not hasattr(getattr(env.unwrapped, "session", None), "made_from"):
         raise InputError(f"{env_id} is no env of this suite, nor one of them with other defaults")
     if isinstance(env, gymnasium.Wrapper):
-        raise InputError(f"{env_id} has the wrapper {type(env).__name__}, which cannot be played here: register it without")
+        raise InputError(
+            f"{env_id} has the wrapper {type(env).__name__}, which cannot be played here: register it without"
+        )
     inner, keywords = env.session.made_from  # type: ignore[attr-defined]
     return find(inner), dict(keywords)
 

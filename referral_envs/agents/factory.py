@@ -29,6 +29,10 @@ from referral_envs.toolkit import key
 class AgentSource:
     """A registered name with optional settings, a file or module and a name in it, a class, a function or a model."""
 
+    label: str
+    settings: dict[str, Any]
+    is_math: bool
+
     def __init__(self, agent: Any, label: str | None = None, /, **settings: Any) -> None:
         if isinstance(agent, AgentSource):
             vars(self).update(vars(agent), settings=agent.settings | settings, swept={}, series="", is_guest=False)
@@ -54,7 +58,7 @@ class AgentSource:
             self._content = sources.read(self.source)
             self.origin = sources.portable(self.source, self._content)
         named = agent if isinstance(agent, str) else getattr(agent, "__name__", type(agent).__name__)
-        self.label: str = sources.labelled(named, settings) if label is None else label
+        self.label = sources.labelled(named, settings) if label is None else label
         self.is_guest = False
         """Whether the user has added it to a suite."""
         for target in self.targets:

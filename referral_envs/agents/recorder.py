@@ -76,8 +76,8 @@ class Transcript(Struct):
     def look(self) -> None:
         """Write down the coming turns."""
         self.first = self.n_decisions
-        self.public.announce(self)  # type: ignore[arg-type]
-        self.public.ask(self, self.unused)  # type: ignore[arg-type]
+        self.public.announce(self)
+        self.public.ask(self, self.unused)
 
     @entry
     def close_step(self) -> None:
@@ -85,7 +85,7 @@ class Transcript(Struct):
         for row in range(self.first, self.n_decisions):
             mover = int(self.decisions[row, 1]) if len(self.actions) > 1 else 0
             self.chose(row, self.actions[mover], self.chances[mover])
-        self.public.tell(self)  # type: ignore[arg-type]
+        self.public.tell(self)
 
 
 class _Unknown(Struct):

@@ -57,7 +57,7 @@ def draw(simulation: BanditSimulation, figure: "Figure") -> None:
     truth.set_ylabel("player", fontsize=9)
     _box(truth, np.argwhere(problem.gaps[SHOWN] == 0), "black")
     shares = pulls / np.maximum(simulation.pulls.sum(axis=1, keepdims=True)[SHOWN], 1)
-    _grid(counts, np.sqrt(shares), [_short(count) for count in pulls.flat], "Blues", problem.subpar)
+    _grid(counts, np.sqrt(shares), [_short(int(count)) for count in pulls.flat], "Blues", problem.subpar)
     counts.set_title("Pulls so far\nboxed: the last round's", fontsize=9)
     _box(counts, np.argwhere(simulation.public.actions[SHOWN[0], None] == np.arange(pulls.shape[1])), "#e69f00")
 

@@ -34,7 +34,13 @@ class Pair:
         self.task, self.source, self.store, self.factory = task, source, store, source.factory(task.game)
         factory = self.factory
         self.entry = Entry(
-            *(task.info, source.label, factory.settings, factory.sharing, factory.sees_truth, task.runs, ""),
+            task.info,
+            source.label,
+            factory.settings,
+            factory.sharing,
+            factory.sees_truth,
+            task.runs,
+            key="",
             identity=factory.identity(source.origin),
             code=source.code[:24],
             own=source.is_guest or not factory.is_ours,

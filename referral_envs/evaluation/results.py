@@ -60,7 +60,7 @@ class Results(Frames):
         return plots.saved(picture(self.routes(agent), agent, self.tasks), path)
 
     def table(self) -> pd.DataFrame:
-        """What a reader wants first, as text: the leaderboard if there are several tasks, else the summary; of a sweep, its ends."""
+        """What a reader wants first, as text: the leaderboard of several tasks, the ends of a sweep, or else the summary."""
         if len({entry.task.name for entry in self.all_entries}) > 1 and not self.swept:
             return tables.leaderboard(self.standings)
         stopped = [{"agent": entry.agent, "note": ranking.gaps([entry])} for entry in self.unfinished]

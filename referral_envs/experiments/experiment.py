@@ -134,9 +134,7 @@ class Sweep:
         for entry in results.select(self.level, shown.agents).entries if self.level else ():
             value, colour = entry.metric(self.metric).mean(), looks[entry.agent]["color"]
             axes.axhline(value, color=colour, linestyle=":", linewidth=1)
-            axes.annotate(
-                self.level or "", (0.01, value), xycoords=("axes fraction", "data"), va="bottom", color=colour
-            )
+            axes.annotate(self.level or "", (0.01, value), xycoords=("axes fraction", "data"), va="top", color=colour)
         for agent in shown.agents:
             entries = sorted(shown.select(agent=agent).entries, key=lambda entry: self.cases[entry.task.name])
             x = [self.cases[entry.task.name] for entry in entries]

@@ -150,7 +150,8 @@ def _matched(
     for role, ours in tasks.columns.items():
         names = fold(str(ours.name)), *NAMES[role], *(["id", "", "unnamed0"] if role == "task" else [])
         found = [c for name in names for c in table if fold(str(c.name)) == name and c not in keys.values()]
-        keys |= {role: min(found, key=lambda c: c is text and fold(str(c.name)) != names[0])} if found else {}
+        found = [c for c in found if c is not text or fold(str(c.name)) == names[0]] or found
+        keys |= {role: found[0]} if found else {}
     if "task" not in keys:
         raise InputError(
             f"the table of features needs a {tasks.columns['task'].name!r} column, but has {headers(table)}"

@@ -21,7 +21,8 @@ _IN_USE: weakref.WeakValueDictionary[tuple[Any, ...], MdpProblem] = weakref.Weak
 """The generated problems that some simulation is playing."""
 
 if TYPE_CHECKING:
-    Size = Epsilon = Any  # numbers, once `prepare` has run
+    Size = Any  # these are numbers, once `prepare` has run
+    Epsilon = Any
 else:
     Size = Annotated[int, Within(1, MAX_SIZE)] | None
     Epsilon = Annotated[float, Within(0, 2 * MAX_SIZE)] | None

@@ -26,9 +26,9 @@ def latex(results: Frames, metric: str | None, at: int | None) -> str:
     metric = metric or next(held, "regret")
     if known and not any(metric in each for each in known):
         raise unknown("metric", metric, dict.fromkeys(name for each in known for name in each))
-    for task in (task for task in results.tasks.values() if at is not None and at not in task.at):
+    for info in (info for info in results.tasks.values() if at is not None and at not in info.at):
         raise InputError(
-            f"{task.name} has no checkpoint {at!r}, only {', '.join(map(str, task.at))}: give it as at in evaluate"
+            f"{info.name} has no checkpoint {at!r}, only {', '.join(map(str, info.at))}: give it as at in evaluate"
         )
     agents = {entry.agent: entry for entry in results.all_entries}
     tasks = dict.fromkeys(entry.task.name for entry in results.all_entries)

@@ -222,5 +222,7 @@ def test_who_is_one_learner_and_features_are_recorded():
     keywords = SMALL[NET] | {"churn_share": 0.25, "churn_at": 10, "always_refer": True}
     assert [record(NET, each, env_kwargs=keywords)["learner"].nunique() for each in ("diel", Compiled)] == [15, 1]
     table = pd.DataFrame({"task": range(4), "size": [5, 6, 7, 8], "a": [0, 0.1, 0.2, 0.3], "b": [0, 0.1, 0.2, 0.3]})
-    rows = record(TABLE, "random", env_kwargs={"table": table, "features": ["size"], "router": True, "check_features": False})
+    rows = record(
+        TABLE, "random", env_kwargs={"table": table, "features": ["size"], "router": True, "check_features": False}
+    )
     assert (rows["reward"] * 2.5 + 0.125).tolist() == pytest.approx(rows["feature size"])
