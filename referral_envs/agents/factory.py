@@ -182,6 +182,7 @@ class AgentFactory:
 
     def __init__(self, label: str, target: Any, settings: dict[str, Any], game: Game) -> None:
         self.label, self.target, self.game = label, target, game
+        self._by_row: dict[str, np.ndarray] = {}
         self.is_compiled = isinstance(target, type) and issubclass(target, CompiledAgent)
         self.is_model = models.is_model(target)
         self.is_batched = self.is_model or (_is_batched(target) and not self.is_compiled)
@@ -201,12 +202,14 @@ class AgentFactory:
                 f"one batched {label!r} plays every seat here, so its sharing is all, or none if it has no observe"
             )
 
-    def of(self, simulation: Simulation) -> "AgentFactory":
-        """For a run whose problem was drawn by the user's generators. Agents are told that run's keywords."""
+    def of(self, *simulations: Simulation) -> "AgentFactory":
+        """For runs whose problems were drawn by the user's generators. Agents are told their keywords: a batch, by row."""
         if not self.game.config.generators:
             return self
         other = copy.copy(self)
-        other.game = Game(self.game.family, simulation.config)
+        other.game, told = Game(self.game.family, simulations[0].config), [each.config.params() for each in simulations]
+        varying = told[0].keys() - self.game.config.params().keys() if self.is_batched else ()
+        other._by_row = {name: np.array([each[name] for each in told]) for name in varying}
         return other
 
     def _checked(self, settings: dict[str, Any]) -> dict[str, Any]:
@@ -284,7 +287,8 @@ class AgentFactory:
         if not isinstance(self.target, type):
             return _Function(copy.deepcopy(self.target), settings, self.is_batched)  # a plain function is its own copy
         own_seed, *own = (each if seat is None else key("seat", each, seat) % 2**32 for each in (seed, *seeds))
-        spec = dataclasses.replace(self.game.spec(length, seat), seeds=tuple(own))
+        spec = self.game.spec(length, seat)
+        spec = dataclasses.replace(spec, seeds=tuple(own), params=spec.params | self._by_row)
         spec.action_space.seed(own_seed)
         return self.target(spec, own_seed, **settings)
 

@@ -8,7 +8,7 @@ from referral_envs.core.agent import CompiledAgent, Feedback, Turn
 from referral_envs.core.simulation import Simulation
 from referral_envs.toolkit import Struct, entry
 
-ACTION, EXPERT, CHANCE = 4, 5, 6
+ACTION, LINKED, CHANCE = 4, 5, 6
 
 
 class Transcript(Struct):
@@ -48,7 +48,7 @@ class Transcript(Struct):
         """Complete a decision."""
         own = self.decisions[row]
         own[ACTION], own[CHANCE] = action, chance
-        own[EXPERT] = self.links[int(own[1]), action] if 0 <= action < self.links.shape[1] else -1
+        own[LINKED] = self.links[int(own[1]), action] if 0 <= action < self.links.shape[1] else -1
 
     def learn(self, feedback: Feedback) -> None:
         own, self.n_feedback = self.feedback[self.n_feedback], self.n_feedback + 1

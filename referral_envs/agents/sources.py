@@ -94,7 +94,9 @@ def load(source: str, content: bytes | None) -> list[Any]:
 def shown(value: Any) -> Any:
     """A setting's or keyword's value as results hold it: a plain number or text, or else a short name for it."""
     value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value)):
+    if isinstance(value, float) and math.isfinite(value):  # so 0.0 is 0, and 0.1 + 0.2 is 0.3
+        return int(value) if value.is_integer() and abs(value) < 1e15 else float(f"{value:.12g}")
+    if isinstance(value, str | int | None):
         return value
     with contextlib.suppress(TypeError, ValueError):
         if len(text := json.dumps(value)) <= 40:

@@ -52,10 +52,10 @@ class Setting:
         """The setting's `Within` or `Search`, if it has one."""
         return next((mark for mark in _unwrap(self.hint)[2] if isinstance(mark, kind)), None)
 
-    @property
-    def is_whole(self) -> bool:
-        """Whether it is an int, by its annotation or with none by its default."""
-        return _unwrap(self.hint)[0] is int or (self.hint is Any and type(self.default) is int)
+    def takes_whole(self, *ends: Any) -> bool:
+        """Whether to search it in whole numbers: it is annotated as int, or has no annotation and only ints to go by."""
+        are_ints = all(isinstance(each, numbers.Integral) for each in (self.default, *ends))
+        return _unwrap(self.hint)[0] is int or (self.hint is Any and are_ints)
 
     def checked(self, value: Any) -> Any:
         """The value as a plain Python one, or an error that says what is allowed."""

@@ -75,7 +75,7 @@ class Outcome(NamedTuple):
     interrupted: bool = False
     """Whether Ctrl-C or a debugger stopped it. A worker also hands back in this way what it cannot play."""
     files: tuple[tuple[str, str], ...] = ()
-    """Each file that the agent read, with a digest of its content."""
+    """Each file that the agent or a generator read, with a digest of its content."""
 
 
 def play(job: Job, stop: threading.Event | None = None) -> Outcome:
@@ -89,14 +89,15 @@ def play(job: Job, stop: threading.Event | None = None) -> Outcome:
         loop = loops.side_by_side if factory.is_batched else loops.fused if factory.is_compiled else loops.stepwise
         watching, generators = (contextlib.nullcontext, []) if factory.is_ours else (files_read, job.source.generators)
         for numbers in [job.runs] if factory.is_batched else [(number,) for number in job.runs]:
-            had_torch, simulations = "torch" in sys.modules, [task.game.start(task.run(each)) for each in numbers]
+            with files_read() if task.config.generators else contextlib.nullcontext() as drawn_from:
+                had_torch, simulations = "torch" in sys.modules, [task.game.start(task.run(each)) for each in numbers]
             with watching() as read, own_seeded(generators, simulations[0].run.seed):
                 played = loop(factory, simulations, watch)
                 if not had_torch and "torch" in sys.modules:  # the agent has only now imported it, so it was not seeded
                     simulations = [task.game.start(task.run(each)) for each in numbers]
                     played = loop(factory, simulations, watch)
-            files |= dict.fromkeys(read or ())
-            records += [_record(task, *each, watch.cpu / len(numbers)) for each in zip(numbers, played, strict=True)]
+            files |= dict.fromkeys([*(drawn_from or ()), *(read or ())])
+            records += [_record(job, *each, watch.cpu / len(numbers)) for each in zip(numbers, played, strict=True)]
             if time.monotonic() > began + 3 * JOB_SECONDS:
                 watch.wall = max(watch.wall, (time.monotonic() - began) / len(records) if records[1:] else 0)
                 break
@@ -107,10 +108,10 @@ def play(job: Job, stop: threading.Event | None = None) -> Outcome:
     return Outcome(records, pace=watch.wall / len(numbers), files=tuple(files))
 
 
-def _record(task: Task, number: int, measures: Measures, seconds: float) -> Record:
-    simulation = measures.simulation
+def _record(job: Job, number: int, measures: Measures, seconds: float) -> Record:
+    simulation, task = measures.simulation, job.task
     curves = simulation.curves()
-    curves |= measures.curves(curves)
+    curves |= measures.curves(curves | job.source.swept | task.info.about.get("swept", {}))
     asked = np.searchsorted(curves["at"], task.at)
     record: Record = {
         "run": number,

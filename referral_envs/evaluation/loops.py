@@ -169,7 +169,9 @@ def side_by_side(factory: AgentFactory, simulations: list[Simulation], watch: St
                 next_episode(row)
 
     with all_seeded(simulations[0].run.seed):
-        player = factory.player(simulations[0].run.length, [simulation.run.seed for simulation in simulations])
+        player = factory.of(*simulations).player(
+            simulations[0].run.length, [simulation.run.seed for simulation in simulations]
+        )
         measures = [Measures(simulation, measurer(player, row)) for row, simulation in enumerate(simulations)]
         measured = [each for each in measures if each.measure]
         for row in range(n):

@@ -1,5 +1,6 @@
 """An agent's own `metrics()`, read as each checkpoint of a run passes."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -8,7 +9,21 @@ import numpy as np
 from referral_envs.core.errors import InputError
 from referral_envs.core.simulation import Simulation
 
-_TAKEN = ("task", "agent", "run", "runs", "instance", "seed", "note")
+_TAKEN = (
+    "task",
+    "agent",
+    "run",
+    "runs",
+    "instance",
+    "seed",
+    "note",
+    "reward",
+    "net",
+    "cost",
+    "accuracy",
+    "optimal_share",
+)
+_TAKEN_PARTS = re.compile("holdout.*|regret_(subpar|near_optimal)|par10|gap_closed|.*_(low|high)")
 
 
 def measurer(agent: Any, row: int | None = None) -> Callable[[], dict[str, float]] | None:
@@ -47,10 +62,10 @@ class Measures:
                 self.rows += [self.measure()] * passed
 
     def curves(self, theirs: Mapping[str, Any]) -> dict[str, np.ndarray]:
-        """A curve for each name, beside the env's. What is missing or not finite is NaN."""
+        """A curve for each name, beside the columns that are `theirs`. What is missing or not finite is NaN."""
         names = dict.fromkeys(name for row in self.rows for name in row)
         for name in names:
-            if name in theirs or name in _TAKEN or name.startswith("holdout") or name.endswith(("_low", "_high")):
+            if name in theirs or name in _TAKEN or _TAKEN_PARTS.fullmatch(name):
                 raise InputError(f"metrics() gives {name!r}, which the results use themselves: rename it")
         found = {name: np.array([row.get(name, np.nan) for row in self.rows]) for name in names}
         return {name: np.where(np.isfinite(values), values, np.nan) for name, values in found.items()}

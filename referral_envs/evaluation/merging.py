@@ -99,4 +99,5 @@ def _standing(same: list[Entry]) -> Iterator[Entry]:
 
 def _labelled(entry: Entry, label: str) -> Entry:
     failure = entry.failure and dataclasses.replace(entry.failure, task=entry.task.name, agent=label)
-    return dataclasses.replace(entry, agent=label, failure=failure)
+    series = entry.series and entry.series + label.removeprefix(entry.agent)
+    return dataclasses.replace(entry, agent=label, series=series, failure=failure)

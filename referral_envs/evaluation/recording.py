@@ -10,6 +10,7 @@ from referral_envs._jit.generators import all_seeded, own_seeded
 from referral_envs.agents.compiled import FusedLoop
 from referral_envs.agents.factory import AgentFactory, AgentSource
 from referral_envs.agents.recorder import Recorder, Transcript
+from referral_envs.core.seats import Team
 from referral_envs.core.simulation import Simulation
 from referral_envs.evaluation.loops import episodes_of
 from referral_envs.evaluation.tasks import Task
@@ -78,6 +79,8 @@ def _play(factory: AgentFactory, simulation: Simulation, transcript: Transcript)
             yield
     else:
         agent, count = factory.stepwise(run.length, run.seed, lambda: simulation), 0
+        if isinstance(agent, Team) and public.simultaneous:
+            agent.learners = [*map(_Telling, agent.learners)]
         for step, observation, info in episodes_of(simulation):
             done = False
             while not done:
@@ -91,6 +94,17 @@ def _play(factory: AgentFactory, simulation: Simulation, transcript: Transcript)
                 if (count := count + 1) % _LOT == 0:
                     yield
     yield
+
+
+class _Telling:
+    """A seat's learner, with the `probability` that it left. Seats that share a function would overwrite each other's."""
+
+    def __init__(self, learner: Any) -> None:
+        self.learner, self.observe, self.probability = learner, learner.observe, np.nan
+
+    def act(self, observation: np.ndarray, info: dict[str, Any]) -> Any:
+        action, self.probability = self.learner.act(observation, info), getattr(self.learner, "probability", np.nan)
+        return action
 
 
 def _chances(agent: Any, mover: int, simultaneous: bool) -> Any:

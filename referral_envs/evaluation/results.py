@@ -68,6 +68,8 @@ class Results(Frames):
         if self.swept:
             ends = np.cumsum([len(entry.task.at) for entry in self.entries]) - 1
             rows = rows.iloc[ends].reset_index(drop=True)
+            points = {repr(task.about.get("swept")) for task in self.tasks.values()}
+            rows = rows.drop(columns="task", errors="ignore") if len(points) == len(self.tasks) else rows
         table = metrics.summary(rows, self.swept)
         return pd.concat([table, pd.DataFrame(stopped)], ignore_index=True).fillna("") if stopped else table
 

@@ -34,7 +34,13 @@ def standard_error(values: np.ndarray, shared: Shared = NONE_SHARED) -> np.ndarr
 
 
 def interval(values: np.ndarray, shared: Shared = NONE_SHARED) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The mean over the first axis, and the ends of its 95% Student interval."""
+    """The mean over the first axis, and the ends of its 95% Student interval. Runs that have NaN are left out."""
+    if (missing := np.isnan(values)).any() and (missing.any(axis=0) & ~missing.all(axis=0)).any():
+        columns = [
+            each if np.isnan(each).all() else each[~np.isnan(each)] for each in values.reshape(len(values), -1).T
+        ]
+        mean, low, high = np.array([interval(each, shared) for each in columns]).T.reshape(3, *values.shape[1:])
+        return mean, low, high
     mean, half = values.mean(axis=0), special.stdtrit(max(len(values) - 1, 1), 0.975) * standard_error(values, shared)
     return mean, mean - half, mean + half
 

@@ -69,17 +69,24 @@ def _checked(sweep: Any) -> dict[str, dict[Any, Any]]:
             raise InputError(f"sweep needs a list of values for {name}, not {given!r:.60}")
         if name in ("task", "agent", "at", "run", "runs", "seed", "instance", "regret", "reward", "cost"):
             raise InputError(f"{name} cannot be swept, since the results have such a column")
-        grid[name] = {}
-        for value in values:
-            label = shown(value)
-            if label in grid[name] and not isinstance(value, str | int | float | np.generic | None):
-                label = unused(label, grid[name])
-            elif label in grid[name]:
-                raise InputError(f"sweep lists {name}={label} twice")
-            grid[name][label] = given[value] if isinstance(given, Mapping) else value
+        grid[name] = by_name(given if isinstance(given, Mapping) else values)
+        if len(grid[name]) < len(values):
+            raise InputError(f"sweep lists a value of {name} twice")
     if math.prod(map(len, grid.values())) > MAX_POINTS:
         raise InputError(f"a sweep may have at most {MAX_POINTS:,} points")
     return grid
+
+
+def by_name(values: Any) -> dict[Any, Any]:
+    """Some values, by what the results call them. A dict has named its own, and a number or text stands for itself."""
+    if isinstance(values, Mapping):
+        return {shown(name): value for name, value in values.items()}
+    found: dict[Any, Any] = {}
+    for value in values:
+        found[
+            shown(value) if isinstance(value, str | int | float | np.generic | None) else unused(shown(value), found)
+        ] = value
+    return found
 
 
 def _points(grid: dict[str, dict[Any, Any]]) -> Iterator[tuple[Point, Point]]:

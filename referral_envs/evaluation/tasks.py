@@ -95,6 +95,7 @@ class Task:
         ]
         numbers = {name: keywords[name] for name in sorted(data) if isinstance(keywords[name], int | float)}
         content += [[name, fingerprint(each.function)] for name, each in config.generators.items()]
+        content += [[name, config.follows_problem(name)] for name in config.derived if config.generators]
         digest = fingerprint(
             [entry.id, changed, numbers, content, self.pinned, self.at, self.seed, self.length, training]
         )

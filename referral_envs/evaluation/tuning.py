@@ -19,6 +19,7 @@ from referral_envs.evaluation import statistics
 from referral_envs.evaluation.evaluate import checked, run
 from referral_envs.evaluation.results import PathLike, Results
 from referral_envs.evaluation.runner import Runner
+from referral_envs.evaluation.sweeps import by_name
 from referral_envs.evaluation.tasks import Task
 from referral_envs.experiments.suites import BUILT_IN, Suite
 
@@ -100,9 +101,12 @@ def search(tasks: Sequence[Task], source: AgentSource, space: Any, trials: int, 
     spaces, random = _spaces(source, {task.info.family for task in tasks}, space), np.random.RandomState(seed)
     drawn: dict[str, AgentSource] = {}
     for _ in range(checked_int("trials", trials, 1, 100_000)):
-        settings = {name: _draw(each, whole, random) for name, (each, whole) in spaces.items()}
-        each = source.varied(settings, {name: shown(value) for name, value in settings.items()})
-        drawn[each.label] = each
+        point = {name: _draw(each, whole, random) for name, (each, whole) in spaces.items()}
+        settings = {
+            name: each[point[name]] if isinstance(each, dict) else point[name] for name, (each, _) in spaces.items()
+        }
+        varied = source.varied(settings, point)
+        drawn[varied.label] = varied
     results = run([(task, each) for each in drawn.values() for task in tasks], runner)
 
     by_run: dict[str, np.ndarray] = {}
@@ -120,7 +124,7 @@ def search(tasks: Sequence[Task], source: AgentSource, space: Any, trials: int, 
     return Tuning(table, [AgentSource(drawn[label]) for label in order], results)
 
 
-def _spaces(source: AgentSource, families: set[str], given: Any) -> dict[str, tuple[Search | list[Any], bool]]:
+def _spaces(source: AgentSource, families: set[str], given: Any) -> dict[str, tuple[Search | dict[Any, Any], bool]]:
     """Each setting's range or values, and whether it is a whole number."""
     first, *others = (source.declared(family) for family in sorted(families))
     declared = {name: each for name, each in first.items() if all(name in other for other in others)}
@@ -136,10 +140,12 @@ def _spaces(source: AgentSource, families: set[str], given: Any) -> dict[str, tu
         raise InputError(
             f"the agent {source.label!r} has no settings to tune: give a space to search, or annotate a setting with Search"
         )
-    spaces: dict[str, tuple[Search | list[Any], bool]] = {}
+    spaces: dict[str, tuple[Search | dict[Any, Any], bool]] = {}
     for name, each in given.items():
         if name not in declared:
             raise unknown(f"setting of {source.label}", name, declared)
+        if name in source.settings:
+            raise InputError(f"{name} is both searched and set for {source.label!r}: give it once")
         each = Search(*each) if isinstance(each, tuple) and len(each) == 2 else each
         if isinstance(each, Search):
             low, high = (
@@ -149,9 +155,9 @@ def _spaces(source: AgentSource, families: set[str], given: Any) -> dict[str, tu
                 raise InputError(
                     f"the range of {name} must go upward{' from above 0' * each.log}, not from {low} to {high}"
                 )
-            spaces[name] = each, declared[name].is_whole and low.is_integer() and high.is_integer()
+            spaces[name] = each, declared[name].takes_whole(each.low, each.high)
         elif isinstance(each, list | range | np.ndarray) and len(each):
-            spaces[name] = list(each), False
+            spaces[name] = by_name(each), False
         else:
             raise InputError(
                 f"the space of {name} must be a Search, a tuple (low, high) or a list, not {json.dumps(shown(each))}"
@@ -159,10 +165,10 @@ def _spaces(source: AgentSource, families: set[str], given: Any) -> dict[str, tu
     return spaces
 
 
-def _draw(space: Search | list[Any], whole: bool, random: np.random.RandomState) -> Any:
-    """A number has three significant digits."""
-    if isinstance(space, list):
-        return space[random.randint(len(space))]
+def _draw(space: Search | dict[Any, Any], whole: bool, random: np.random.RandomState) -> Any:
+    """A number with three significant digits, or the name of one of some values."""
+    if isinstance(space, dict):
+        return list(space)[random.randint(len(space))]
     low, high = space.low - 0.5 * whole, space.high + 0.5 * whole
     value = math.exp(random.uniform(math.log(low), math.log(high))) if space.log else random.uniform(low, high)
     return round(value) if whole else float(min(max(float(f"{value:.3g}"), low), high))

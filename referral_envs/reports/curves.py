@@ -103,5 +103,7 @@ def _sweeps(entries: list[Entry], metric: str, x: str, at: int | None, looks: di
         elif 0 < 50 * min(values) <= max(values):
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter(lambda value, _: f"{value:g}")
+        elif all(isinstance(value, int) for value in values):
+            axes.locator_params(axis="x", integer=True)
 
     return [(title, len(lines), functools.partial(draw, by_label=lines)) for title, lines in grouped.items()]

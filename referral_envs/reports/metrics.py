@@ -38,7 +38,7 @@ def heading(metric: str) -> str:
 def summary(rows: pd.DataFrame, swept: Sequence[str] = ()) -> pd.DataFrame:
     """A summary with each metric and its interval in one cell."""
     metrics = [name for name in rows if f"{name}_low" in rows and name not in _LEADING]
-    table = rows[[name for name in (*["task"] * (not swept), "agent", *swept, "at") if name in rows]]
+    table = rows[[name for name in ("task", "agent", *swept, "at") if name in rows]]
     table = table.astype(object).map(
         lambda cell: "" if pd.isna(cell) else f"{cell:.12g}" if isinstance(cell, float) else str(cell)
     )

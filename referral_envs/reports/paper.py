@@ -1,5 +1,7 @@
 """A paper's table: agents × tasks at one checkpoint, with the best in bold."""
 
+import re
+
 import numpy as np
 
 from referral_envs.core.errors import InputError, unknown
@@ -40,8 +42,8 @@ def latex(results: Frames, metric: str | None, at: int | None) -> str:
         cells |= {(agent, task): cell for agent, cell in _column(entries, metric, at).items()}
     rows = [["agent", *map(in_latex, tasks)]]
     for agent, entry in agents.items():
-        label = entry.agent if not entry.math else entry.series or entry.agent
-        name = label + in_latex(agent.removeprefix(label)) if entry.math else in_latex(agent)
+        parts = re.split(r"(\$[^$]+\$)", agent) if entry.math else [agent]
+        name = "".join(part if place % 2 else in_latex(part) for place, part in enumerate(parts))
         rows.append([name, *(cells.get((agent, task), "") for task in tasks)])
     when = "at the end" if at is None else f"at {at:,}"
     about = [f"{' '.join(metrics.heading(metric).split())}, {when}. {_LEGEND[0]}".replace("^^", "^ ^"), _LEGEND[1]]

@@ -13,9 +13,11 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.mathtext import MathTextParser
 from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
 
 from referral_envs.agents.sources import Math
+from referral_envs.core.errors import InputError
 from referral_envs.evaluation import statistics
 from referral_envs.evaluation.entries import Entry
 from referral_envs.system.files import write_whole
@@ -86,9 +88,15 @@ def draw_lines(axes: Axes, lines: Sequence[tuple[str, Sequence[float], Any, dict
         axes.fill_between(x, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
         legend.append((mean[-1], line, label if isinstance(label, Math) else textwrap.fill(label, 30)))
     _, handles, labels = zip(*sorted(legend, key=lambda each: -each[0]), strict=True)
-    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if isinstance(axes.figure, Plot) else {}
+    place: dict[str, Any] = (
+        {"loc": "upper left", "bbox_to_anchor": (1, 1), "handlelength": 3.5} if isinstance(axes.figure, Plot) else {}
+    )
     for text, label in zip(axes.legend(handles, labels, **place).get_texts(), labels, strict=True):
         text.set(parse_math=isinstance(label, Math), usetex=False)
+        try:
+            _ = isinstance(label, Math) and MathTextParser("path").parse(label)
+        except ValueError as error:
+            raise InputError(f"Matplotlib cannot set the label {label!r}: {str(error).splitlines()[-1]}") from error
 
 
 def label_metric(axes: Axes, metric: str, log: bool = False) -> None:
@@ -98,6 +106,7 @@ def label_metric(axes: Axes, metric: str, log: bool = False) -> None:
         axes.set_yscale("log")
         axes.yaxis.set_minor_formatter(NullFormatter())
     if metric in ("accuracy", "optimal_share", "gap_closed"):
+        axes.set_ylim(top=min(axes.get_ylim()[1], 1.02))
         axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
     elif "regret" in metric:
         axes.yaxis.set_major_formatter(

@@ -139,7 +139,7 @@ def test_metrics_are_read_at_each_checkpoint(env_id, agent, tmp_path):
     assert len(results.plot("debt").axes[0].lines) == 1 and "debt" in results.table()
 
 
-@pytest.mark.parametrize(("given", "cause"), [({"regret": 1}, "rename"), ({"x": "1"}, "numbers"), (3, "dict")])
+@pytest.mark.parametrize(("given", "cause"), [({"reward": 7}, "rename"), ({"x": "1"}, "numbers"), (3, "dict")])
 def test_bad_metrics_are_named(given, cause):
     with pytest.raises(AgentError, match=cause):
         played(BANDIT, type("Bad", (Plain,), {"metrics": lambda self: given}))
@@ -226,3 +226,26 @@ def test_who_is_one_learner_and_features_are_recorded():
         TABLE, "random", env_kwargs={"table": table, "features": ["size"], "router": True, "check_features": False}
     )
     assert (rows["reward"] * 2.5 + 0.125).tolist() == pytest.approx(rows["feature size"])
+
+
+def test_seats_that_share_a_function_keep_their_own_probabilities():
+    def policy(observation, info):
+        policy.probability = np.random.random()
+        return int(10 * policy.probability)
+
+    policy.sharing = "none"
+    rows = record(BANDIT, policy, env_kwargs=SMALL[BANDIT])
+    assert rows["action"].tolist() == (10 * rows["probability"]).astype(int).tolist()
+
+
+def test_a_metrics_mean_is_over_the_runs_that_have_it_and_it_cannot_hide_a_swept_name():
+    class Sometimes(Plain):
+        def __init__(self, spec, seed, rate=0):
+            super().__init__(spec, seed)
+            self.metrics = lambda: {"rate": np.random.random() if np.random.random() < 0.9 else np.nan}
+
+    results = played(BANDIT, Sometimes, 12, at=40)
+    values = results.to_frame()["rate"]
+    assert values.isna().any() and results.summary()["rate"].item() == pytest.approx(values.mean())
+    with pytest.raises(AgentError, match="rename"):
+        played(BANDIT, Sometimes, sweep={"rate": [1]})

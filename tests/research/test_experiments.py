@@ -52,7 +52,7 @@ def test_each_point_of_a_sweep_is_that_setting_played_alone(swept):
 
 def test_a_plot_against_a_swept_name(swept):
     [axes], ends = swept.plot(x="drift", at=50).axes, swept.summary().query("at == 50")
-    assert sorted(text.get_text() for text in axes.get_legend().get_texts()) == ["dmt", "ucb1,c=0.1", "ucb1,c=2.0"]
+    assert sorted(text.get_text() for text in axes.get_legend().get_texts()) == ["dmt", "ucb1,c=0.1", "ucb1,c=2"]
     assert axes.lines[0].get_xydata() == pytest.approx(ends.query("c == 0.1")[["drift", "regret"]].to_numpy())
     panels = swept.plot(x="c").axes
     assert [each.get_title() for each in panels] == ["drift=0", "drift=0.2"] and np.ptp(
@@ -171,3 +171,35 @@ def test_the_table_has_the_best_in_bold_and_marks_significance():
 def test_results_show_themselves_in_a_notebook_and_names_stay_text():
     shown = play({"<b>x</b>": "dmt"})._repr_html_()
     assert "<table" in shown and "&lt;b&gt;x&lt;/b&gt;" in shown and "<b>" not in shown
+
+
+def test_a_search_is_continuous_for_float_ends_and_keeps_values_of_one_name_apart():
+    arguments = {"trials": 12, "runs": 2, "env_kwargs": SMALL, "jobs": 1}
+
+    def policy(observation, info, rate=0, pick=None):
+        return [int(pick(info) if pick else info["round"] < 100 * rate)] * 2
+
+    assert len(tune(BANDIT, policy, {"rate": (0.0, 1.0)}, **arguments).table) == 12
+    assert len(tune(BANDIT, policy, {"pick": [lambda _: 0, lambda _: 1]}, **arguments).table) == 2
+    with pytest.raises(InputError, match="both searched and set"):
+        tune(BANDIT, with_settings(policy, rate=1), {"rate": (0, 1)}, **arguments)
+
+
+def test_two_versions_of_a_swept_agent_stay_apart(tmp_path):
+    for first in (0, 2):
+        play(
+            {"mine": with_settings(Stubborn, first=first)}, at=100, sweep={"rate": np.linspace(0, 0.3, 4)}, out=tmp_path
+        )
+    rows = Results.load(tmp_path).summary()
+    assert rows["agent"].value_counts().to_dict() == {"mine (2)": 4, "mine": 4} and set(rows["rate"]) == {
+        0,
+        0.1,
+        0.2,
+        0.3,
+    }
+
+
+def test_only_the_mathematics_of_a_label_is_latex():
+    assert r"$\epsilon_0$ 10\% a\_b &" in play({Math(r"$\epsilon_0$ 10% a_b"): "dmt"}).to_latex()
+    with pytest.raises(InputError, match="nosuch"):
+        play({Math(r"\nosuch"): "dmt"}).plot()

@@ -139,3 +139,38 @@ def test_evaluate_takes_an_id_with_other_defaults(monkeypatch):
     for name, cause in (("Limited-v0", "TimeLimit"), ("CartPole-v1", "no env of this suite")):
         with pytest.raises(InputError, match=cause):
             evaluate(name, **arguments)
+
+
+def test_stored_runs_notice_a_set_epsilon_and_a_file_that_few_draws_read(tmp_path):
+    first = gym.make(BANDIT, means=lambda random: [[random.random()]], instance=0).unwrapped.problem.means.item()
+
+    def means(random):
+        return [[0, 0.5 if random.random() == first else float((tmp_path / "gap").read_text())]] * 2
+
+    def regret(out, **more):
+        keywords = {"means": means, "horizon": 200, **more}
+        return (
+            evaluate(BANDIT, "robust-agg-ts", 2, 200, env_kwargs=keywords, out=out, jobs=1).summary()["regret"].item()
+        )
+
+    for gap, more in (("0.2", {}), ("0.9", {}), ("0.9", {"epsilon": 0.15})):
+        (tmp_path / "gap").write_text(gap)
+        assert regret(tmp_path / "out", **more) == regret(None, **more)
+
+
+def test_a_batch_is_told_each_rows_epsilon():
+    class Told:
+        batched = True
+
+        def __init__(self, spec, seed):
+            self.epsilon = spec.epsilon
+
+        def act(self, observations, info):
+            return np.zeros((len(observations), 12), int)
+
+        def metrics(self):
+            return {"told": self.epsilon}
+
+    rows = evaluate(BANDIT, Told, 3, 1, env_kwargs={"means": chances}, jobs=1).to_frame()
+    truths = [gym.make(BANDIT, means=chances, instance=each).unwrapped.problem.epsilon for each in rows["instance"]]
+    assert rows["told"].tolist() == truths
