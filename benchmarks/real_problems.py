@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import referral_envs
-from referral_envs.agents.factory import AgentSource
+from referral_envs.agents.given import AgentSource
 from referral_envs.evaluation.evaluate import run
 from referral_envs.evaluation.runner import Runner
 from referral_envs.evaluation.tasks import Task

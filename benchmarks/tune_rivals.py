@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 
-from referral_envs.agents.factory import AgentSource
+from referral_envs.agents.given import AgentSource
 from referral_envs.core.settings import Search
 from referral_envs.evaluation.evaluate import run
 from referral_envs.evaluation.runner import Runner

@@ -9,7 +9,7 @@ from referral_envs.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from referral_envs.agents.attach import make_agent
-    from referral_envs.agents.factory import with_settings
+    from referral_envs.agents.given import with_settings
     from referral_envs.agents.sources import Math
     from referral_envs.core.agent import CompiledAgent, Feedback, Oracle, Spec, Turn
     from referral_envs.core.config import Config, Run
@@ -32,7 +32,7 @@ __all__ = [
 
 _LAZY = {  # these import Numba or pandas, which most uses of `gym.make` should not wait for at import
     "agents.attach": ("make_agent",),
-    "agents.factory": ("with_settings",),
+    "agents.given": ("with_settings",),
     "agents.sources": ("Math",),
     "core.agent": ("CompiledAgent", "Feedback", "Oracle", "Spec", "Turn"),
     "core.config": ("Config", "Run"),

@@ -8,7 +8,7 @@ import pandas as pd
 
 from referral_envs import Results, evaluate
 from referral_envs.agents.compiled import FusedLoop
-from referral_envs.agents.factory import AgentSource
+from referral_envs.agents.given import AgentSource
 from referral_envs.catalog import CATALOG, find
 from referral_envs.core.config import Run
 from referral_envs.evaluation.entries import Entry

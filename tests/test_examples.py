@@ -143,7 +143,7 @@ def small(code):
 def test_the_papers_figure_and_table(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     code = (EXAMPLES / "paper.py").read_text()
-    exec(small(code), {"__name__": "paper"})
+    exec(small(code), {"__name__": "__main__"})
     table = Path("table.tex").read_text()
     assert len(code.splitlines()) < 40 and Path("figure.pdf").read_bytes().startswith(b"%PDF")
     assert table.count(r"\textbf") >= 4 and r"$\epsilon$-greedy &" in table and "drift=0.15" in table

@@ -11,7 +11,8 @@ import numpy as np
 import pettingzoo
 from gymnasium.vector.utils import iterate
 
-from referral_envs.agents.factory import AgentFactory, AgentSource
+from referral_envs.agents.factory import AgentFactory
+from referral_envs.agents.given import AgentSource
 from referral_envs.core.agent import Spec
 from referral_envs.core.config import Instance
 from referral_envs.core.errors import InputError

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from referral_envs.agents.actions import as_integers
-from referral_envs.agents.factory import AgentFactory, AgentSource
+from referral_envs.agents.factory import AgentFactory
+from referral_envs.agents.given import AgentSource
 from referral_envs.core.errors import InputError
 from referral_envs.core.family import Game
 from referral_envs.core.simulation import Simulation

@@ -35,7 +35,7 @@ def tune(
     ] = False,
 ) -> None:
     """Try random configurations of an agent on training instances, as the referral paper did."""
-    from referral_envs.agents.factory import AgentSource
+    from referral_envs.agents.given import AgentSource
     from referral_envs.agents.sources import parse_lists, parse_settings, parse_value
     from referral_envs.core.settings import Search
     from referral_envs.evaluation import tuning

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from referral_envs._jit.generators import own_seeded
-from referral_envs.agents.factory import AgentSource
+from referral_envs.agents.given import AgentSource
 from referral_envs.evaluation import loops
 from referral_envs.evaluation.inputs import files_read
 from referral_envs.evaluation.measuring import Measures

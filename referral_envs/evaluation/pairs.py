@@ -14,7 +14,7 @@ from importlib import metadata
 from referral_envs import catalog
 from referral_envs._jit.cache import toolchain
 from referral_envs._jit.fingerprint import fingerprint
-from referral_envs.agents.factory import AgentSource
+from referral_envs.agents.given import AgentSource
 from referral_envs.agents.models import is_stock
 from referral_envs.evaluation.entries import Entry
 from referral_envs.evaluation.inputs import digest_of

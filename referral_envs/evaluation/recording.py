@@ -8,7 +8,8 @@ import pandas as pd
 
 from referral_envs._jit.generators import all_seeded, own_seeded
 from referral_envs.agents.compiled import FusedLoop
-from referral_envs.agents.factory import AgentFactory, AgentSource
+from referral_envs.agents.factory import AgentFactory
+from referral_envs.agents.given import AgentSource
 from referral_envs.agents.recorder import Recorder, Transcript
 from referral_envs.core.seats import Team
 from referral_envs.core.simulation import Simulation

@@ -12,7 +12,7 @@ from typing import Annotated, Any, NamedTuple
 from joblib import cpu_count
 
 from referral_envs._jit.functions import IN_PYTHON
-from referral_envs.agents.factory import AgentSource
+from referral_envs.agents.given import AgentSource
 from referral_envs.core.settings import Setting, Within
 from referral_envs.evaluation import progress
 from referral_envs.evaluation.entries import Entry
@@ -20,7 +20,7 @@ from referral_envs.evaluation.jobs import Job, Outcome, play
 from referral_envs.evaluation.pairs import Pair
 from referral_envs.evaluation.store import Store
 from referral_envs.evaluation.tasks import Task
-from referral_envs.evaluation.workers import Cluster, Parcel, Worker, WorkerDied
+from referral_envs.evaluation.workers import Cluster, Parcel, Worker, WorkerDied, check_not_unpacking
 from referral_envs.system.limits import check_memory, free_memory
 
 _WORTH_AN_ESTIMATE, _WORTH_A_REPLAY, _WORTH_A_PROCESS, _STARTING_UP = 10.0, 5.0, 3.0, 120.0  # seconds
@@ -52,6 +52,7 @@ class Runner:
 
     def run(self, work: Sequence[tuple[Task, AgentSource]]) -> list[Entry]:
         """An entry for each pair. One whose agent failed is unfinished, and has the failure."""
+        check_not_unpacking()
         kept = sum(task.runs * (3000 + 80 * len(task.at) + 50 * task.config.n_seats) for task, _ in work)
         check_memory(kept, f"keeping the results of {sum(task.runs for task, _ in work):,} runs")
         pairs = [Pair(task, source, self.store, self.command) for task, source in work]

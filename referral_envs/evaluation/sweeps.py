@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from referral_envs import catalog
-from referral_envs.agents.factory import AgentSource
+from referral_envs.agents.given import AgentSource
 from referral_envs.agents.sources import shown
 from referral_envs.core.errors import InputError, unknown
 from referral_envs.evaluation.entries import unused
@@ -31,6 +31,8 @@ def swept(
 ) -> list[tuple[Task, AgentSource]]:
     """A task for each point of the env's part of the grid, and on it each agent at each point of the settings that it has."""
     grid = _checked({} if sweep is None else sweep)
+    if not isinstance(keywords, Mapping | None):
+        raise InputError("env_kwargs must be a dict of the env's keywords")
     known = catalog.resolved(env_id, dict(keywords or {}))[0].config_class().settings() if grid else {}
     of_env = {name: values for name, values in grid.items() if name in known}
     for name in of_env.keys() & (keywords or {}).keys():

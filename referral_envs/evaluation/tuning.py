@@ -11,7 +11,7 @@ import gymnasium
 import numpy as np
 import pandas as pd
 
-from referral_envs.agents.factory import AgentSource
+from referral_envs.agents.given import AgentSource
 from referral_envs.agents.sources import shown
 from referral_envs.core.errors import InputError, unknown
 from referral_envs.core.settings import Search, Setting, checked_int

@@ -25,7 +25,7 @@ import cloudpickle
 import psutil
 
 from referral_envs._jit.fingerprint import is_installed
-from referral_envs.agents.factory import AgentSource
+from referral_envs.agents.given import AgentSource
 from referral_envs.core.errors import InputError, require
 from referral_envs.evaluation.jobs import Job, Outcome, play
 
@@ -41,6 +41,13 @@ _PR_SET_PDEATHSIG = 1
 _numbers = itertools.count()
 _unpacked: dict[str, dict[int, Any]] = {}
 """In a worker: the latest command's tasks and agents."""
+_thread = threading.local()
+
+
+def check_not_unpacking() -> None:
+    """An agent's module may start an evaluation when it is imported. In a worker that would start workers without end."""
+    if getattr(_thread, "unpacking", False):
+        raise InputError("an evaluation was started while a worker was loading an agent")
 
 
 class WorkerDied(Exception):
@@ -88,11 +95,14 @@ def play_sent(command: str, runs: tuple[int, ...], *parcels: Any, ready: Callabl
     known = _unpacked.setdefault(command, {})
     for number, content in zip(parcels[::2], parcels[1::2], strict=True):
         if number not in known:
+            _thread.unpacking = True
             try:
                 thing = pickle.loads(content)
                 known[number] = thing if thing.digest() == thing.code else None
             except Exception:
                 known[number] = None
+            finally:
+                _thread.unpacking = False
     task, source = (known[number] for number in parcels[::2])
     if task is None or source is None or not source.plays(task.info.family):
         return Outcome([], interrupted=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 import pandas as pd
 
-from referral_envs.agents.factory import AgentSource
+from referral_envs.agents.given import AgentSource
 from referral_envs.evaluation.frames import Frames
 from referral_envs.evaluation.tasks import Task
 from referral_envs.reports import tables

@@ -37,6 +37,7 @@ def latex(results: Frames, metric: str | None, at: int | None) -> str:
     cells = {
         (entry.agent, entry.task.name): "failed" if entry.failure else "unfinished" for entry in results.unfinished
     }
+    cells |= {(entry.agent, entry.task.name): "" for entry in results.entries}
     for task in results.tasks:
         entries = [entry for entry in results.select(task).entries if metric in entry.metrics]
         cells |= {(agent, task): cell for agent, cell in _column(entries, metric, at).items()}
@@ -44,7 +45,7 @@ def latex(results: Frames, metric: str | None, at: int | None) -> str:
     for agent, entry in agents.items():
         parts = re.split(r"(\$[^$]+\$)", agent) if entry.math else [agent]
         name = "".join(part if place % 2 else in_latex(part) for place, part in enumerate(parts))
-        rows.append([name, *(cells.get((agent, task), "") for task in tasks)])
+        rows.append([name, *(cells.get((agent, task), "not played") for task in tasks)])
     when = "at the end" if at is None else f"at {at:,}"
     about = [f"{' '.join(metrics.heading(metric).split())}, {when}. {_LEGEND[0]}".replace("^^", "^ ^"), _LEGEND[1]]
     return "".join(f"% {line}\n" for line in about) + tabular(rows, "l" + "r" * len(tasks))

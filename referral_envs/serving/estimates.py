@@ -42,7 +42,7 @@ class Estimates:
         self.narrowed = np.zeros_like(cells)
         """The part of the cells that came from choices for which some experts were ruled out."""
         self.alarmed: set[int] = set()
-        """The topics on which an expert may have begun to slump since the last `catch_up`."""
+        """The topics on which an expert may have begun to slump since they were last looked at."""
         self.shortfalls = np.zeros(cells.shape[:2])
         """How far each cell's latest rewards lie below its mean."""
 
@@ -112,7 +112,6 @@ class Estimates:
             n, s, slack = self.cells[topic, expert, :PAID].tolist()
             self.skills.put(0, topic, expert, *as_tosses(n, s, slack, *self.usual))
         self.changed.clear()
-        self.alarmed.clear()
         if self.skills.seen[0] >= max(self.skills.due[0], 1):
             self._weigh()
             self.skills.refit(0)

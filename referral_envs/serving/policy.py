@@ -2,6 +2,8 @@
 
 import bisect
 import collections
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -29,29 +31,25 @@ class _Field(NamedTuple):
     charges: np.ndarray
     """What comes off each of all the experts' indices: the price of its cost, any slump or silence, or infinity."""
 
-    def leaders(self, index: np.ndarray) -> list[int]:
+    def leaders(self, index: np.ndarray) -> Sequence[int]:
         """Those who share the rest of the chance."""
         net = index - self.charges
         return (net == net[net.argmax()]).nonzero()[0].tolist()
 
 
+@dataclass
 class _View:
     """What is known on a topic. It serves for several choices once more feedback would change little."""
 
-    def __init__(
-        self, index: np.ndarray, mean: np.ndarray, costs: np.ndarray, charges: np.ndarray, uses: int, until: int
-    ) -> None:
-        self.index, self.mean, self.costs, self.charges, self.uses, self.until = (
-            index,
-            mean,
-            costs,
-            charges,
-            uses,
-            until,
-        )
-        self.field: _Field | None = None
-        self.leaders: list[int] = []
-        """These two among all the experts, with no features."""
+    index: np.ndarray
+    mean: np.ndarray
+    costs: np.ndarray
+    charges: np.ndarray
+    uses: int
+    until: int
+    field: _Field | None = None
+    leaders: Sequence[int] = ()
+    """These two among all the experts, with no features."""
 
 
 class Policy:
@@ -101,6 +99,7 @@ class Policy:
         state, view, self.count = self.state, self.views.get(row), self.count + 1
         if view is None or view.uses <= 0 or view.until < self.count or row in state.estimates.alarmed:
             view = self.views[row] = self._view(row)
+            state.estimates.alarmed.discard(row)
         view.uses -= 1
         if allowed is None and view.field is None:
             view.field = self._field(row, state.active(), view)
@@ -139,10 +138,8 @@ class Policy:
                 more[expert] += number * kept(float(skills.cells[0, topic, 0, expert]) + number, rho)
             n, s, count, excess = n + here, s + here * mean, count + more, excess * (1 + more / (count + strength))
         stakes = skills.stakes(0, row, PATIENCE * (HEAD_START + skills.seen[0]))
-        index, costs = (
-            skills.index(n, s, count, excess, ease, rho, strength, *map(float, stakes)),
-            estimates.costs(row, untried=True),
-        )
+        index = skills.index(n, s, count, excess, ease, rho, strength, *map(float, stakes))
+        costs = estimates.costs(row, untried=True)
         charges = state.price / state.scale * costs + estimates.slumps(row, mean) + doubt
         uses = int(1 / (16 * v[(index - charges).argmax()]))
         if state.pacer:

@@ -162,7 +162,9 @@ class Router:
             known = state.inputs.known(features, text, grows=False)
             row = state.inputs.row(known, vector, grows=False)
             state.estimates.catch_up()
-            worth, costs = state.worth(state.find(name), None if row is None else row[None])
+            place = state.find(name)
+            is_known = place is not None and state.estimates.skills.visits[0, place] > 0
+            worth, costs = state.worth(place if is_known else None, None if row is None else row[None])
             return state.experts[allowed[pacing.best(worth.ravel()[allowed], costs.ravel()[allowed], state.price)]]
 
     def add(self, expert: str) -> None:

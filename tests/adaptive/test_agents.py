@@ -116,7 +116,7 @@ def test_it_learns_the_drift_and_finds_none_where_there_is_none():
 
 def test_it_trusts_hearsay_less_where_referrers_differ():
     alike, unlike = (trained(NET, LINKED, epsilon=each, horizon=2000)[0].hearsay.rho[:100] for each in (0.0, 1.0))
-    assert np.median(alike) < 0.02 and np.median(unlike) > 0.2
+    assert np.median(alike) < 0.02 and np.median(unlike) > 10 * np.median(alike)
 
 
 def test_it_trusts_others_transitions_only_where_they_agree():

@@ -6,7 +6,7 @@ from scipy import optimize
 
 from baselines.adaptive.base import trust_in_others
 from baselines.adaptive.estimator import CANDIDATES, Crowd
-from referral_envs.routing.evidence import UNSURE, as_tosses, posterior, upper
+from referral_envs.routing.evidence import as_tosses, posterior, squares, typical, upper
 from referral_envs.toolkit import Struct, entry
 
 
@@ -81,9 +81,15 @@ def test_the_index_solves_its_equation(mean, a, skew):
 
 
 def test_rewards_count_by_their_variance():
-    assert as_tosses(10.0, 7.0, 0.0) == (10, 7) and as_tosses(0.0, 0.0, 0.0) == (0, 0)
+    assert as_tosses(10.0, 7.0, 0.0, 0.2, 1.0) == pytest.approx((10, 7)) and as_tosses(0.0, 0.0, 0.0, 0.5, 1.0) == (
+        0,
+        0,
+    )
     rewards = np.random.default_rng(0).beta(6, 3, 5000)
-    n, s = as_tosses(5000.0, rewards.sum(), rewards @ (1 - rewards))
+    sums = 5000.0, rewards.sum(), rewards @ (1 - rewards)
+    mean, dispersion = typical(*sums[:2], *squares(*sums))
+    assert (mean, dispersion) == pytest.approx((rewards.mean(), 1 / (6 + 3 + 1)), rel=0.03)
+    n, s = as_tosses(*sums, mean, dispersion)
     assert s / n == pytest.approx(rewards.mean())
     assert (s / n) * (1 - s / n) / n == pytest.approx(rewards.var() / 5000, rel=0.01)
-    assert as_tosses(1.0, 0.5, 0.25)[0] == pytest.approx(1 + 0.25 / UNSURE)
+    assert as_tosses(1.0, 0.0, 0.0, mean, dispersion)[0] < 1.2  # one failure may come from an expert who is like a coin

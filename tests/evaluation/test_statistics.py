@@ -139,8 +139,9 @@ def test_an_agent_that_lacks_a_task_is_not_ranked_and_nobody_is_without_the_refe
     partial = Results(entry for entry in whole.entries if (entry.agent, entry.task.name) != ("agent 1", "task 1"))
     row = partial.ranking().iloc[-1]
     assert (row["agent"], row["note"]) == ("agent 1", "lacks task 1") and row[["rank", *SCORES]].isna().all()
-    for text in (partial.to_markdown(), partial.to_latex(), partial.to_html(), repr(partial)):
+    for text in (partial.to_markdown(), partial.to_html(), repr(partial)):
         assert "not ranked" in text and "lacks task 1" in text
+    assert "not played" in partial.to_latex()
     orphans = Results(entry for entry in whole.entries if (entry.agent, entry.task.name) != ("diel", "task 1"))
     assert orphans.ranking()["rank"].isna().all() and "no runs of diel" in orphans.ranking()["note"].iloc[-1]
     assert "Nothing is ranked" in orphans.to_html()

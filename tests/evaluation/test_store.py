@@ -19,7 +19,7 @@ import torch
 from support import SMALL, assert_same, small, small_table, wait_until
 
 from referral_envs import InputError, Results, evaluate
-from referral_envs.agents.factory import AgentSource
+from referral_envs.agents.given import AgentSource
 
 NET = "ReferralNet-v0"
 

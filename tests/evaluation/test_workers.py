@@ -222,3 +222,17 @@ def test_a_cluster_gives_the_same_rows_even_when_a_worker_is_killed(tmp_path):
         assert_same(small(["diel", slot], runs=12, scheduler=cluster.scheduler_address), expected)
         killer.join()
     assert (tmp_path / "busy").exists()
+
+
+def test_a_module_that_evaluates_when_imported_is_played_once(tmp_path):
+    """Each import notes itself, and gives up beyond a few, so that a fault cannot start workers without end."""
+    (tmp_path / "eager.py").write_text(
+        "import pathlib, referral_envs\n"
+        "def first(observation, info):\n    return [0]\n"
+        "with open('imports', 'a') as file:\n    file.write('x')\n"
+        "assert len(pathlib.Path('imports').read_text()) < 5\n"
+        "referral_envs.evaluate('MultiplayerBandit-v0', first, 1, env_kwargs={'means': [[0, 1]], 'horizon': 7}, jobs=2)\n"
+        "with open('ends', 'a') as file:\n    file.write('x')\n"
+    )
+    subprocess.run([sys.executable, "-c", "import eager"], cwd=tmp_path, check=True)
+    assert (tmp_path / "ends").read_text() == "x"

@@ -64,7 +64,7 @@ def test_without_features_one_pass_has_regret_by_topic_and_a_holdout_shortens_it
     assert found[["at", "regret", "accuracy"]].to_numpy().tolist() == [pytest.approx([300, 0, by_topic / 300])]
     held = last(["oracle"], routed(holdout=0.2))
     assert (held["at"].item(), held["holdout_tasks"].item()) == (240, 60) and held["holdout_accuracy"].item() > 0.85
-    assert last(["oracle"], routed(horizon=10**6))["at"].item() == 300
+    assert last(["oracle"], routed())["at"].item() == 300
 
 
 def test_what_an_agent_is_shown_before_it_chooses_owes_nothing_to_the_outcome():

@@ -10,7 +10,7 @@ from typing import Any
 
 from referral_envs import catalog
 from referral_envs._jit.fingerprint import fingerprint
-from referral_envs.agents.factory import AgentSource
+from referral_envs.agents.given import AgentSource
 from referral_envs.agents.registry import names_for
 from referral_envs.core.errors import InputError, unknown
 from referral_envs.evaluation.entries import unused
