@@ -18,8 +18,6 @@ from referral_envs._jit.fingerprint import is_installed
 
 _thread = threading.local()
 _OURS = ("/proc/", "/sys/", *(f"{Path(__file__).parents[2] / name}{os.sep}" for name in ("referral_envs", "baselines")))
-_CLOCK_TICK = 0.02
-"""A file's time can lag the clock by so many seconds."""
 
 
 @contextlib.contextmanager
@@ -31,7 +29,8 @@ def files_read() -> Iterator[list[tuple[str, str]]]:
     _listen()
     found: list[tuple[str, str]] = []
     opened: dict[str, str | None] = {}
-    _thread.began, _thread.opened = time.time() - _CLOCK_TICK, opened
+    # A file's time lags the clock, so one that was saved just before the block is never taken for the agent's own.
+    _thread.began, _thread.opened = time.time(), opened
     try:
         yield found
     finally:
