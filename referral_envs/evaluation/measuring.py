@@ -26,9 +26,14 @@ _TAKEN = (
 _TAKEN_PARTS = re.compile("holdout.*|regret_(subpar|near_optimal)|par10|gap_closed|.*_(low|high)")
 
 
+def learners_of(agent: Any) -> list[Any] | None:
+    """Those whom one of our wrappers plays through. A user's own attribute `learners` is not that."""
+    return getattr(agent, "learners", None) if type(agent).__module__.startswith("referral_envs.") else None
+
+
 def measurer(agent: Any, row: int | None = None) -> Callable[[], dict[str, float]] | None:
     """What reads an agent's metrics, if it has any: the mean over its learners, and of a batched one this `row`'s."""
-    team = getattr(agent, "learners", None) if type(agent).__module__.startswith("referral_envs.") else None
+    team = learners_of(agent)
     if not callable(getattr(agent if team is None else next(iter(team), None), "metrics", None)):
         return None
 

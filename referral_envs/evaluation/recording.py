@@ -14,6 +14,7 @@ from referral_envs.agents.recorder import Recorder, Transcript
 from referral_envs.core.seats import Team
 from referral_envs.core.simulation import Simulation
 from referral_envs.evaluation.loops import episodes_of
+from referral_envs.evaluation.measuring import learners_of
 from referral_envs.evaluation.tasks import Task
 from referral_envs.system.limits import check_memory
 
@@ -110,6 +111,6 @@ class _Telling:
 
 def _chances(agent: Any, mover: int, simultaneous: bool) -> Any:
     """The attribute `probability` that a Python agent has left, for each mover."""
-    team = getattr(agent, "learners", None) if type(agent).__module__.startswith("referral_envs.") else None
+    team = learners_of(agent)
     learners = [agent] if team is None else team if simultaneous or len(team) < 2 else [team[mover]]
     return np.ravel(np.array([getattr(each, "probability", np.nan) for each in learners] or np.nan, float))
